@@ -1,6 +1,7 @@
 """Optimisers on their defaults. Each run gives the noise-free losses in order of completion."""
 
 import contextlib
+import logging
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -64,6 +65,30 @@ def run_optuna(sampler: str, case: Case, seed: int) -> list[float]:
     return _run_on_clock(case, seed, *calls_of_study(study_with(sampler, seed), case.parameters))
 
 
+def run_ax(case: Case, seed: int) -> list[float]:
+    from ax.api.client import Client
+
+    logging.disable(logging.WARNING)
+    client = Client(random_seed=seed)
+    client.configure_experiment([_ax_parameter(*each) for each in case.parameters.items()])
+    client.configure_optimization(objective="-loss")
+
+    def ask() -> tuple[int, Values]:
+        [trial] = client.get_next_trials(1).items()
+        return trial
+
+    return _run_on_clock(case, seed, ask, lambda i, loss: client.complete_trial(i, {"loss": loss}))
+
+
+def _ax_parameter(name: str, entry: Values) -> Any:
+    from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
+
+    if "values" in entry:
+        return ChoiceParameterConfig(name, entry["values"], "str", is_ordered=False)
+    bounds, scaling = (entry["min"], entry["max"]), "log" if entry.get("log") else "linear"
+    return RangeParameterConfig(name, bounds, entry.get("type", "float"), scaling=scaling)
+
+
 def _run_on_clock(case: Case, seed: int, ask: Any, tell: Any) -> list[float]:
     rng = np.random.default_rng([seed, 1])
 
@@ -119,6 +144,7 @@ GENERAL_PEERS = {
     "Optuna TPE": partial(run_optuna, "TPE"),
     "Optuna GP": partial(run_optuna, "GP"),
 }
+SERIAL_PEERS = {"Ax": run_ax}  # on its defaults it will not propose for many workers
 LOCAL_PEERS = {
     "BADS": partial(run_local, bads),
     "lq-CMA-ES": partial(run_local, lq_cma_es),

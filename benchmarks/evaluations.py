@@ -11,7 +11,7 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.evaluation_peers import GENERAL_PEERS, LOCAL_PEERS, run_ours
+from benchmarks.evaluation_peers import GENERAL_PEERS, LOCAL_PEERS, SERIAL_PEERS, run_ours
 from benchmarks.evaluation_problems import CASES, LONG, Case
 from benchmarks.measure import curve, geometric_mean, saving
 from benchmarks.problems.peers import CACHE
@@ -32,7 +32,8 @@ def remembered(name: str, run: Runner, case: Case, seed: int) -> list[float]:
 
 
 def curves_on(case: Case, seeds: int) -> Curves:
-    peers = GENERAL_PEERS | (LOCAL_PEERS if case.suits_local_methods else {})
+    peers = GENERAL_PEERS | (SERIAL_PEERS if case.workers == 1 else {})
+    peers |= LOCAL_PEERS if case.suits_local_methods else {}
     runners = {name: partial(remembered, name, run) for name, run in peers.items()}
     if case in LONG:
         runners = {name: partial(run_ours, name) for name in ("random", "cma-es")}
