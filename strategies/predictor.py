@@ -12,6 +12,7 @@ from strategies.bayes.fitting import fit
 from strategies.bayes.gp import Z_95, Model
 from strategies.bayes.history import Rows, informative
 from strategies.bayes.kernel import slopes_and_curves
+from strategies.bayes.prior import OPEN_MINDED
 from strategies.parameters import Array, Mask
 from strategies.space import Space
 
@@ -115,7 +116,7 @@ class Predictor:
         data = space, self._points[rows], self._losses[rows], self._errors[rows]
         found = None
         for _ in range(2):  # one fit's effort is sized for a warm start
-            found = fit(*data, found, doubt=1.0, trend=slopes_and_curves).hyperparameters
+            found = fit(*data, found, beliefs=OPEN_MINDED, trend=slopes_and_curves).hyperparameters
         assert found
         if self._losses.min() == self._losses.max():
             found = replace(found, noise=NOISES[0])

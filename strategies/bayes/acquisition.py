@@ -46,17 +46,18 @@ def crowding(model: Model, pending: Array) -> Score:
     return cost
 
 
-def augmented_improvement(model: Model) -> Score:
+def augmented_improvement(model: Model, boldness: float, margin: float) -> Score:
     """Log expected improvement on the best fitted mean, less what noise would hide of it.
 
     Huang, Allen, Notz and Zeng (2006), equation 15: it stops a noisy point being tried for ever.
+    `boldness` scales the model's uncertainty, and only gains beyond `margin` count.
     """
-    best, noise = model.fitted.min(), model.noise
+    target, noise = model.fitted.min() - margin, model.noise
 
     def score(points: Array) -> Array:
         means, deviations = model.predict(points)
         reading = np.hypot(deviations, noise)
         informative = deviations**2 / (reading * (reading + noise))  # 1 - noise / reading
-        return log_expected_improvement(means, deviations, best) + np.log(informative)
+        return log_expected_improvement(means, boldness * deviations, target) + np.log(informative)
 
     return score

@@ -12,11 +12,11 @@ from strategies.bayes.restart import Restart, stalled_for
 from strategies.bayes.turns import Turns
 from strategies.tradeoffs.failures import caution
 
-START, START_REACH = 4, 0.22
+START, START_REACH = 2, 0.26
 RESOLUTION = 1e-3  # a smaller move of the best point is no progress
 PATIENCE = 6  # results per parameter
 RESTART_SHARE = 0.7
-LATEST = 0.25  # the last result's weight in a rate of success
+LATEST = 0.35  # the last result's weight in a rate of success
 LEAST_SHARE = 0.25  # of the turns, for each model
 
 

@@ -9,12 +9,11 @@ from scipy.optimize import fmin_l_bfgs_b
 
 from strategies.bayes.gp import Hyperparameters, Model, cholesky
 from strategies.bayes.kernel import Kernel, Trend, matern, trend_features
-from strategies.bayes.prior import Prior
+from strategies.bayes.prior import NEUTRAL, Beliefs, Prior
 from strategies.bayes.warp import Heights, box_cox_with_derivatives
 from strategies.parameters import Array
 from strategies.space import Space
 
-SHIFT_IN_DEVIATIONS = 25  # any less, and the warp turns one lucky reading into a deep well
 MOST_EVALUATIONS = 20
 SETTLED = 0.05  # the slope at which the search ends, in units of each hyperparameter's doubt
 
@@ -27,17 +26,16 @@ def fit(
     start: Hyperparameters | None = None,
     *,
     warped: bool = True,
-    tilted: bool = False,
     trend: Trend | None = None,
     extent: Array | float = 1.0,
-    doubt: float = 0.55,
+    beliefs: Beliefs = NEUTRAL,
 ) -> Model:
     """A model of finite values at finite points, which span `extent` along each coordinate.
 
-    `doubt` is the prior spread of the log lengthscales. The search begins at `start`, or else at
-    the prior's mode. It takes cubic time, so give it a few hundred points at most.
+    The search begins at `start`, or else at the prior's mode. It takes cubic time, so give it a
+    few hundred points at most.
     """
-    prior = Prior(space, extent, doubt, warped=warped, tilted=tilted)
+    prior = Prior(space, extent, beliefs, warped=warped)
     best = start or Hyperparameters.from_vector(prior.mode, space.dimension)
     if values.min() < values.max():
         known: Array | float = 0.0
@@ -103,7 +101,7 @@ class Posterior:
         misfit = max(residuals @ weights, 1e-300)  # count times the amplitude's variance
 
         # The log of how far the shift falls short of so many noise deviations at the best result.
-        shortfall = np.log(SHIFT_IN_DEVIATIONS**2 * at.noise * misfit / count) / 2
+        shortfall = np.log(self._prior.beliefs.least_shift**2 * at.noise * misfit / count) / 2
         shortfall = max(shortfall - at.power * vector[-1], 0.0) if self._prior.warped else 0.0
 
         cost, gradient = self._prior.cost(vector)

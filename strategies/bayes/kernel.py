@@ -15,19 +15,19 @@ from scipy.linalg import lapack
 from strategies.parameters import Array, Mask
 
 LABEL_GAP = 0.5  # the squared distance between two labels, where a number's range is 1
-BOWL = 1.2  # its likely depth, in amplitudes
+LEVEL = 1.2  # its likely size, in amplitudes
 
 # Features of the numbers in a point. Each adds to the result with a standard normal weight, in
 # units of the amplitude (section 2.7).
 Trend = Callable[[Array], Array]
 
 
-def bowl(numbers: Array) -> Array:
+def bowl(numbers: Array, depth: float = 1.2) -> Array:
     """A level, and the squared distance from the centre: one poor edge warns of the others."""
     centred, size = 2 * numbers - 1, numbers.shape[1]
     squares = np.minimum(np.vecdot(centred, centred), 2 * size)  # imports may lie far outside
-    features = np.full((len(numbers), 2), BOWL)
-    features[:, 1] *= (squares - size / 3) / size**0.5
+    features = np.full((len(numbers), 2), LEVEL)
+    features[:, 1] = depth * (squares - size / 3) / size**0.5
     return features
 
 

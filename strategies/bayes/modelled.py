@@ -18,7 +18,7 @@ from strategies.parameters import Array
 MOST_FITTED = 256  # results in one model
 MOST_BELIEVED = 128  # pending trials in one model
 ANCHORS = 5
-REFIT = 16  # a model is refitted when one in so many of its results is new
+CHEAP_FIT = 40  # results: larger models wait for new ones, in proportion to the cost of a fit
 
 
 class Fits:
@@ -47,7 +47,7 @@ class Fits:
     def is_due(self, name: str, count: int, size: int | None = None) -> bool:
         """Refit at every result at first, then when a few per cent of those fitted are new."""
         at = self._latest[name]["at"] if name in self._latest else -np.inf
-        return not at <= count < at + min(max((size or count) // REFIT, 1), 25)
+        return not at <= count < at + min(max((size or count) ** 2 // CHEAP_FIT**2, 1), 25)
 
     def record(self, name: str, count: int, hyperparameters: Hyperparameters) -> None:
         vector = hyperparameters.as_vector().round(4).tolist()

@@ -14,11 +14,12 @@ from strategies.bayes.history import Rows
 from strategies.bayes.modelled import Batch
 from strategies.bayes.search import Box
 from strategies.bayes.start import DRAWS, loneliest
-from strategies.bayes.turns import FIRST_REACH, Turns
+from strategies.bayes.turns import Turns
 
 RESOLUTION = 1e-2  # a smaller move of its best point is no progress
 PATIENCE = 3  # results per parameter
 START = 5
+FIRST_REACH = 0.25  # of a search far from all results
 HOP = 0.1  # the reach of a search near the best point
 REFINING = 0.6  # of its turns
 

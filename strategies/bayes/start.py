@@ -10,7 +10,7 @@ from strategies.parameters import Array
 from strategies.space import Space
 
 REMEMBERED = 256  # of the points already taken, to keep away from
-DRAWS = 6
+DRAWS = 12
 WIDENING = 0.01  # of the reach with each point: a large first plate can afford to cover everything
 
 

@@ -4,7 +4,8 @@ The local model is a trust region in the manner of Eriksson et al. (2019), "Scal
 optimization via local Bayesian optimization", whose size follows the nearest results.
 """
 
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,15 +15,44 @@ from strategies.bayes.gp import Model
 from strategies.bayes.history import Rows, informative
 from strategies.bayes.kernel import bowl
 from strategies.bayes.modelled import MOST_FITTED, Batch, best_points
+from strategies.bayes.plausibility import plausibility
+from strategies.bayes.prior import Beliefs, Normal
 from strategies.bayes.search import FINE, Box
-from strategies.parameters import Array
 
-NOISY = 0.008  # of the results' variance: above it, a few near neighbours say little
-FIRST_REACH = 0.25
-GROWTH = 7  # trials per parameter, after which the wide model may look anywhere
-REFINE_FROM = 2  # results per parameter
-NEIGHBOURS = 5  # per parameter
-LOCAL_REACH = 1.7  # times the distance to the nearest few results
+# These constants were tuned together on generated problems: docs/benchmarks/auto.md says how.
+WIDE = Beliefs(
+    length=0.29,
+    label_length=0.55,
+    coarse_length=0.9,
+    common_spread=0.5,
+    own_spread=0.24,
+    sparsity=0.12,
+    upwards=3.3,
+    noise=Normal(1e-3, 3.0),
+    power=Normal(0.75, 0.75),
+    shift=Normal(2.7, 1.6),
+    least_shift=65,
+)
+LOCAL = replace(
+    WIDE,
+    length=0.42,
+    own_spread=1.3,
+    sparsity=0.0,
+    upwards=2.3,
+    tilt_spread=0.45,
+    noise=Normal(0.035, 5.0),
+    power=Normal(1.0, 1.0),
+    shift=Normal(2.0, 1.9),
+)
+WIDE_TREND = partial(bowl, depth=0.65)
+YOUTH = 4  # results per parameter: a search's age is the log of how many times that it has
+OLDEST = 1.5
+BOLDNESS, CALMING = 1.35, 0.5  # of the wide model at age 0, and the fall of its log with age
+EASING = 0.2  # the fall of its margin with age, in spreads of the leading results
+LOCAL_BOLDNESS = 0.8
+NOISY = 0.02  # of the results' variance: above it, a few near neighbours say little
+NEIGHBOURS = 8  # per parameter
+LOCAL_REACH = 2.0  # times the distance to the nearest few results
 
 
 class Turns:
@@ -33,50 +63,55 @@ class Turns:
         self._batch, self._rows, self._risk, self._name = batch, rows, risk, name
         self._space, self._dimension = batch.space, batch.space.dimension
         fitted = rows[informative(batch.values[rows], MOST_FITTED)]
-        self._wide = batch.model(f"{name}wide", fitted, trend=bowl)
+        self._wide = batch.model(f"{name}wide", fitted, beliefs=WIDE, trend=WIDE_TREND)
 
     @cached_property
     def can_refine(self) -> bool:
         is_fine = (self._batch.search.levels > FINE) & ~self._space.is_label
         return bool(
-            len(self._rows) >= REFINE_FROM * self._dimension + 4
+            len(self._rows) >= self._dimension + 4
             and self._wide.noise**2 < NOISY * self._wide.warped.var()
             and is_fine.any()
         )
 
-    def explore(self, memo: Memo, most_reach: float = 1.0) -> Proposal:
-        """At first it keeps near the best point: far from all results, the model knows nothing."""
-        trials = len(self._rows) + len(self._batch.pending)
-        progress = trials / (GROWTH * (self._dimension + 1))
-        reach = FIRST_REACH + (0.5 - FIRST_REACH) * progress if progress < 1 else 1.0
-        box = Box.around(self._space, best_points(self._wide)[0], min(reach, most_reach))
-        return self._propose(self._wide, box, "explore", memo)
+    def explore(self, memo: Memo, reach: float = 1.0) -> Proposal:
+        """Early trials are worth most for what they teach, and later ones for what they find."""
+        model, best = self._wide, best_points(self._wide)[0]
+        age = min(np.log(len(self._rows) / (YOUTH * (self._dimension + 1))), OLDEST)
+        leaders = np.sort(model.fitted)[: self._dimension + 2]
+        margin = -EASING * age * np.ptp(leaders)
+        worth = self._worth(model, BOLDNESS * np.exp(-CALMING * age), margin)
+        plausible = plausibility(self._space, best)
+        point = self._batch.search.maximise(
+            lambda points: worth(points) + plausible(points),
+            best_points(model),
+            Box.around(self._space, best, reach),
+        )
+        return self._batch.proposal(point, "explore", model, **memo)
 
     def refine(self, memo: Memo) -> Proposal:
-        return self._propose(*self._local, "refine", memo)
+        model, box = self._local
+        worth = self._worth(model, LOCAL_BOLDNESS, 0.0)
+        point = self._batch.search.maximise(worth, best_points(model), box)
+        return self._batch.proposal(point, "refine", model, **memo)
 
     @cached_property
     def _local(self) -> tuple[Model, Box]:
         points, best = self._batch.history.points, best_points(self._wide)[:1]
         distances = self._wide.kernel.squared_distances(points[self._rows], best)[:, 0]
-        size = min(10 + NEIGHBOURS * self._dimension, MOST_FITTED)
+        size = min(5 + NEIGHBOURS * self._dimension, MOST_FITTED)
         rows = self._rows[np.argsort(distances, kind="stable")[:size]]
         extent = np.where(self._space.is_label, 1, np.ptp(points[rows], axis=0).clip(min=1e-9))
         nearest = points[rows[: self._dimension + 2]]
         reach = LOCAL_REACH * np.sqrt(np.mean((nearest - best) ** 2, axis=0))
         box = Box.around(self._space, best[0], np.maximum(reach, 0.02 * extent))
         model = self._batch.model(
-            f"{self._name}local", rows, extent=extent, tilted=True, trend=bowl
+            f"{self._name}local", rows, extent=extent, beliefs=LOCAL, trend=bowl
         )
         return model, box
 
-    def _propose(self, model: Model, box: Box, reason: str, memo: Memo) -> Proposal:
-        batch = self._batch
-        improvement = augmented_improvement(model.believing(batch.latest_pending))
-        cost = crowding(model, batch.latest_pending)
-
-        def score(points: Array) -> Array:
-            return improvement(points) + self._risk(points) - cost(points)
-
-        point = batch.search.maximise(score, best_points(model), box)
-        return batch.proposal(point, reason, model, **memo)
+    def _worth(self, model: Model, boldness: float, margin: float) -> Score:
+        pending = self._batch.latest_pending
+        improvement = augmented_improvement(model.believing(pending), boldness, margin)
+        cost = crowding(model, pending)
+        return lambda points: improvement(points) + self._risk(points) - cost(points)

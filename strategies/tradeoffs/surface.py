@@ -9,11 +9,11 @@ from strategies.base import Memo
 from strategies.bayes.gp import Model
 from strategies.bayes.kernel import slopes_and_curves
 from strategies.bayes.modelled import Batch
+from strategies.bayes.prior import OPEN_MINDED
 from strategies.parameters import Array, Mask, Range
 from strategies.space import Space
 
-# An output often ignores some parameters.
-PRIOR: dict[str, Any] = {"extent": 1.3, "doubt": 1.0, "trend": slopes_and_curves}
+PRIOR: dict[str, Any] = {"extent": 1.3, "beliefs": OPEN_MINDED, "trend": slopes_and_curves}
 WIDE_RATIO = 2  # of a range's ends, from which a power law is worth trying
 SKEWED = 1.5
 ALWAYS_COMPARED = 20  # results, up to which the choice of scale is made afresh each time

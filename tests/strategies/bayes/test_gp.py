@@ -14,7 +14,7 @@ from strategies.bayes.acquisition import log_expected_improvement
 from strategies.bayes.fitting import Posterior, fit
 from strategies.bayes.gp import Hyperparameters, Model, cholesky
 from strategies.bayes.kernel import Kernel, bowl
-from strategies.bayes.prior import Prior
+from strategies.bayes.prior import Beliefs, Prior
 from strategies.bayes.warp import Heights, Warp
 from strategies.parameters import Labels, Range
 
@@ -42,7 +42,7 @@ def test_predictions_equal_scikit_learns():
 
 def test_the_cost_moves_as_scikit_learns_likelihood_with_the_jacobian():
     points, values = sample(cube(3), 30)
-    prior = Prior(cube(3), 1.0, 0.6, warped=True, tilted=False)
+    prior = Prior(cube(3), 1.0, Beliefs(), warped=True)
     posterior = Posterior(cube(3), points, values, 0.0, prior, None)
     sums = []
     for power, noise in (0.5, 1e-5), (1.4, 1e-6), (0.0, 1e-7):
@@ -56,10 +56,10 @@ def test_the_cost_moves_as_scikit_learns_likelihood_with_the_jacobian():
     assert np.ptp(sums) < 1e-4
 
 
-@pytest.mark.parametrize("tilted", [False, True])
+@pytest.mark.parametrize("tilt", [0, 1])
 @pytest.mark.parametrize("noise", [1e-5, 0.3])  # the second makes the shift fall short
-def test_the_gradient_equals_finite_differences(tilted, noise):
-    prior = Prior(MIXED, 1.0, 0.6, warped=True, tilted=tilted)
+def test_the_gradient_equals_finite_differences(tilt, noise):
+    prior = Prior(MIXED, 1.0, Beliefs(tilt_spread=tilt), warped=True)
     posterior = Posterior(MIXED, *sample(MIXED, 25), np.linspace(0, 0.01, 25), prior, bowl)
     vector = prior.mode + np.random.default_rng(0).normal(0, 0.3, len(prior.mode))
     vector[-3] = np.log(noise)

@@ -1,0 +1,28 @@
+"""Where the optimum is likely to lie, apart from what a model says.
+
+Its logarithm is added to that of expected improvement, as in Hvarfner et al. (2022), "πBO". An
+unsure model finds corners and far places the most promising, and they seldom are. Unlike a box,
+this gives way once the model has evidence, or expects little more near the best point.
+"""
+
+import numpy as np
+
+from strategies.bayes.acquisition import Score
+from strategies.bayes.search import is_coarse
+from strategies.parameters import Array
+from strategies.space import Space
+
+# The cost, in natural logarithms, of each squared distance (where a number's range is 1).
+FROM_CENTRE, FROM_BEST = 3.2, 4.2
+OTHER_LABEL = 0.12
+
+
+def plausibility(space: Space, best: Array) -> Score:
+    """A few listed levels are all meant to be tried, so they cost nothing."""
+    is_ranged = ~space.is_label & ~is_coarse(space)
+
+    def score(points: Array) -> Array:
+        numbers = FROM_CENTRE * (points - 0.5) ** 2 + FROM_BEST * (points - best) ** 2
+        return -numbers @ is_ranged - OTHER_LABEL * np.vecdot(points != best, 1.0 * space.is_label)
+
+    return score
