@@ -12,7 +12,7 @@ from strategies.bayes.restart import Restart, stalled_for
 from strategies.bayes.turns import Turns
 from strategies.tradeoffs.failures import caution
 
-START, START_REACH = 2, 0.26
+START, START_REACH = 2, 0.28
 RESOLUTION = 1e-3  # a smaller move of the best point is no progress
 PATIENCE = 6  # results per parameter
 RESTART_SHARE = 0.7

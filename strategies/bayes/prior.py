@@ -5,7 +5,6 @@ the dimension (Hvarfner, Hellsten and Nardi 2024). They share a common factor, a
 from it more readily upwards: a parameter that hardly matters is soon found out.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +22,7 @@ class Normal(NamedTuple):
     spread: float
 
 
-@dataclass(frozen=True)
-class Beliefs:
+class Beliefs(NamedTuple):
     """The constants of a prior. Spreads are of logarithms, except for tilts and the power."""
 
     length: float = 0.25  # this and the next two are times the root of the dimension

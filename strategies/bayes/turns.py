@@ -4,7 +4,6 @@ The local model is a trust region in the manner of Eriksson et al. (2019), "Scal
 optimization via local Bayesian optimization", whose size follows the nearest results.
 """
 
-from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -28,13 +27,12 @@ WIDE = Beliefs(
     own_spread=0.24,
     sparsity=0.12,
     upwards=3.3,
-    noise=Normal(1e-3, 3.0),
+    noise=Normal(2e-3, 2.7),
     power=Normal(0.75, 0.75),
     shift=Normal(2.7, 1.6),
     least_shift=65,
 )
-LOCAL = replace(
-    WIDE,
+LOCAL = WIDE._replace(
     length=0.42,
     own_spread=1.3,
     sparsity=0.0,
@@ -44,7 +42,7 @@ LOCAL = replace(
     power=Normal(1.0, 1.0),
     shift=Normal(2.0, 1.9),
 )
-WIDE_TREND = partial(bowl, depth=0.65)
+WIDE_TREND = partial(bowl, depth=0.55)
 YOUTH = 4  # results per parameter: a search's age is the log of how many times that it has
 OLDEST = 1.5
 BOLDNESS, CALMING = 1.35, 0.5  # of the wide model at age 0, and the fall of its log with age
