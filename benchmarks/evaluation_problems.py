@@ -1,4 +1,4 @@
-"""Problems on which to count evaluations. None of them was used to design `auto`."""
+"""Problems on which to count evaluations. None was among those that `auto` was tuned on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

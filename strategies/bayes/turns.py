@@ -43,8 +43,8 @@ LOCAL = WIDE._replace(
     shift=Normal(2.0, 1.9),
 )
 WIDE_TREND = partial(bowl, depth=0.55)
-YOUTH = 4  # results per parameter: a search's age is the log of how many times that it has
-OLDEST = 1.5
+YOUTH = 4  # results per parameter at age 0; the age is a logarithm
+OLDEST = 1.5  # so that a long search still explores
 BOLDNESS, CALMING = 1.35, 0.5  # of the wide model at age 0, and the fall of its log with age
 EASING = 0.2  # the fall of its margin with age, in spreads of the leading results
 LOCAL_BOLDNESS = 0.8

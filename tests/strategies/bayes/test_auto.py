@@ -56,9 +56,9 @@ def scattered(count, dimension):
     ("function", "dimension", "trials", "level"),
     [
         (bowl, 5, 30, 1e-5),
-        (valley, 4, 45, 1e-3),
-        (ripples, 3, 50, 1e-3),
-        (lambda x: bowl(x[:3]), 20, 40, 5e-4),
+        (valley, 4, 45, 1e-4),
+        (ripples, 3, 50, 1e-4),
+        (lambda x: bowl(x[:3]), 20, 40, 1e-4),
     ],
     ids=["bowl", "rotated valley", "ripples", "3 of 20 matter"],
 )
@@ -74,6 +74,23 @@ def test_it_closes_in_on_a_noisy_optimum():
         search.minimise(lambda x, rng=rng: bowl(x) + rng.normal(0, 0.03), 40)
         regrets.append(np.median([bowl(each.point) for each in search.history[-10:]]))
     assert np.median(regrets) < 0.03
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_its_preference_for_the_centre_gives_way_to_an_optimum_in_a_corner(noise):
+    bests = []
+    for seed in range(5):
+        search, rng = driver(4, seed=seed), np.random.default_rng(seed)
+        search.minimise(lambda x, rng=rng: float(x.sum() + rng.normal(0, noise)), 25)
+        bests.append(min(each.point.sum() for each in search.history))
+    assert np.median(bests) < 1e-9
+
+
+def test_an_unsure_model_does_not_spend_trials_on_the_ends_of_the_ranges():
+    search = driver(8)
+    search.minimise(lambda x: ripples(x - 0.15), 16)
+    points = np.array([each.point for each in search.history])
+    assert np.isin(points, [0, 1]).mean() < 0.02
 
 
 @pytest.mark.parametrize(
