@@ -20,6 +20,7 @@ OTHER_LABEL = 0.12
 def plausibility(space: Space, best: Array) -> Score:
     """A few listed levels are all meant to be tried, so they cost nothing."""
     is_ranged = ~space.is_label & ~is_coarse(space)
+    best = best.clip(0, 1)  # an imported result may lie far outside
 
     def score(points: Array) -> Array:
         numbers = FROM_CENTRE * (points - 0.5) ** 2 + FROM_BEST * (points - best) ** 2
