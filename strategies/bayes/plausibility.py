@@ -5,8 +5,6 @@ unsure model finds corners and far places the most promising, and they seldom ar
 this gives way once the model has evidence, or expects little more near the best point.
 """
 
-import numpy as np
-
 from strategies.bayes.acquisition import Score
 from strategies.bayes.search import is_coarse
 from strategies.parameters import Array
@@ -24,6 +22,7 @@ def plausibility(space: Space, best: Array) -> Score:
 
     def score(points: Array) -> Array:
         numbers = FROM_CENTRE * (points - 0.5) ** 2 + FROM_BEST * (points - best) ** 2
-        return -numbers @ is_ranged - OTHER_LABEL * np.vecdot(points != best, 1.0 * space.is_label)
+        other_labels = (points != best)[:, space.is_label].sum(axis=1)
+        return -numbers @ is_ranged - OTHER_LABEL * other_labels
 
     return score

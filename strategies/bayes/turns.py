@@ -80,18 +80,14 @@ class Turns:
         margin = -EASING * age * np.ptp(leaders)
         worth = self._worth(model, BOLDNESS * np.exp(-CALMING * age), margin)
         plausible = plausibility(self._space, best)
-        point = self._batch.search.maximise(
-            lambda points: worth(points) + plausible(points),
-            best_points(model),
-            Box.around(self._space, best, reach),
+        box = Box.around(self._space, best, reach)
+        return self._propose(
+            model, lambda points: worth(points) + plausible(points), box, "explore", memo
         )
-        return self._batch.proposal(point, "explore", model, **memo)
 
     def refine(self, memo: Memo) -> Proposal:
         model, box = self._local
-        worth = self._worth(model, LOCAL_BOLDNESS, 0.0)
-        point = self._batch.search.maximise(worth, best_points(model), box)
-        return self._batch.proposal(point, "refine", model, **memo)
+        return self._propose(model, self._worth(model, LOCAL_BOLDNESS, 0.0), box, "refine", memo)
 
     @cached_property
     def _local(self) -> tuple[Model, Box]:
@@ -113,3 +109,7 @@ class Turns:
         improvement = augmented_improvement(model.believing(pending), boldness, margin)
         cost = crowding(model, pending)
         return lambda points: improvement(points) + self._risk(points) - cost(points)
+
+    def _propose(self, model: Model, score: Score, box: Box, reason: str, memo: Memo) -> Proposal:
+        point = self._batch.search.maximise(score, best_points(model), box)
+        return self._batch.proposal(point, reason, model, **memo)
