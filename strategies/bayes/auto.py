@@ -66,11 +66,13 @@ class Auto(Modelled):
         proposals = []
         if restarts < count:
             turns = Turns(batch, rows, risk)
-            proposals += [self._take_turn(turns, batch.rng) for _ in range(count - restarts)]
+            proposals += [self.take_turn(turns, batch) for _ in range(count - restarts)]
         return proposals + [restart.propose() for _ in range(restarts)]
 
-    def _take_turn(self, turns: Turns, rng: np.random.Generator) -> Proposal:
+    def take_turn(self, turns: Turns, batch: Batch) -> Proposal:
+        if turns.can_judge:
+            return turns.judge()
         share = (self._successes["refine"] + 0.01) / (sum(self._successes.values()) + 0.02)
-        if turns.can_refine and rng.random() < np.clip(share, LEAST_SHARE, 1 - LEAST_SHARE):
+        if turns.can_refine and batch.rng.random() < np.clip(share, LEAST_SHARE, 1 - LEAST_SHARE):
             return turns.refine({"turn": "refine"})
         return turns.explore({"turn": "explore"})

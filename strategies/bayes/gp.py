@@ -59,7 +59,7 @@ class Model:
         self._trend = partial(trend_features, trend, space.is_label)
         self._features = self._trend(points)
         self._warp = Warp(Heights(values), hyperparameters.power, hyperparameters.shift)
-        self.warped = self._warp.observed
+        self.heights, self.warped = self._warp.heights.observed, self._warp.observed
         self.known_noise = np.zeros(len(points))
         covariance = self._covariances(points)[0]
         if errors is not None and errors.any():
@@ -100,11 +100,26 @@ class Model:
 
     def predict(self, points: Array) -> tuple[Array, Array]:
         """Means and standard deviations."""
+        means, variances, _ = self._posterior(points)
+        return means, self._deviations(variances)
+
+    def predict_against(self, points: Array, row: int) -> tuple[Array, Array, Array]:
+        """The same, and the deviations of the differences from the fitted point in this row."""
+        means, variances, whitened = self._posterior(points)
+        # The covariance with a fitted point is its noise times its weight in the prediction.
+        column = self._noises[row] * self._whitener[:, row]
+        differences = variances - 2 * column @ whitened + self._noises[row] - column @ column
+        return means, self._deviations(variances), self._deviations(differences)
+
+    def _posterior(self, points: Array) -> tuple[Array, Array, Array]:
         cross, features = self._covariances(points)
         means = self.mean + cross @ self._weights
         whitened = blas.dtrmm(1.0, self._whitener, cross.T, lower=True, overwrite_b=True)
         variances = 1 + np.vecdot(features, features) - np.vecdot(whitened.T, whitened.T)
-        return means, self.amplitude * np.sqrt(np.maximum(variances, 1e-14))
+        return means, variances, whitened
+
+    def _deviations(self, variances: Array) -> Array:
+        return self.amplitude * np.sqrt(np.maximum(variances, 1e-14))
 
     def warp(self, values: Array) -> Array:
         return self._warp.forward(values)

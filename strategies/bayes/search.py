@@ -1,6 +1,6 @@
 """Finding the allowed, untried point that scores highest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -45,6 +45,13 @@ class Box:
     high: Array
 
     @classmethod
+    def whole(cls, space: Space) -> "Box":
+        return cls(np.zeros(space.dimension), np.ones(space.dimension))
+
+    def holds(self, points: Array) -> Mask:
+        return np.all((points >= self.low) & (points <= self.high), axis=1)
+
+    @classmethod
     def around(cls, space: Space, centre: Array, reach: Array | float) -> "Box":
         """The part of the cube within reach of a point. The next level always is."""
         reach = np.maximum(reach, 1.01 / _levels(space))
@@ -65,18 +72,26 @@ class Search:
         self.levels, self._listed = _levels(space), _listed(space)
 
     def maximise(
-        self, score: Score, anchors: Array, box: Box | None = None, *, polish: bool = True
+        self,
+        score: Score,
+        anchors: Array,
+        box: Box | None = None,
+        *,
+        polish: bool = True,
+        strides: Callable[[Array], Array] | None = None,
     ) -> Array:
         """The best point found. `anchors` are promising points to look round, the best first.
 
-        It leaves the box, and then repeats a point, only if it finds no other.
+        It leaves the box, and then repeats a point, only if it finds no other. `strides` gives
+        the size of the first step in a climb from each of some points, along each coordinate.
         """
-        whole = Box(np.zeros(self.space.dimension), np.ones(self.space.dimension))
-        candidates = self._candidates(anchors, box or whole)
+        region = box or Box.whole(self.space)
+        candidates = self.candidates(anchors, region)
         scores = score(candidates)
         if polish and self._listed is None:
             starts = candidates[np.argsort(-scores)[:POLISHED]]
-            polished = self._polish(score, starts, box or whole)
+            units = strides(starts) if strides else (region.high - region.low)[None] / 20
+            polished = self._polish(score, starts, region, units)
             candidates = np.vstack([candidates, polished])
             scores = np.concatenate([scores, score(polished)])
         point = self._first_new(candidates[np.argsort(-scores, kind="stable")])
@@ -111,7 +126,7 @@ class Search:
             self._first = point
         return point.copy()
 
-    def _candidates(self, anchors: Array, box: Box) -> Array:
+    def candidates(self, anchors: Array, box: Box) -> Array:
         if self._listed is not None:
             return self._from_list(self._listed, anchors, box)
         return self._repair(
@@ -128,7 +143,7 @@ class Search:
             distances = kernel.squared_distances(points, self.rng.choice(anchors, 1))[:, 0]
             nearest = distances.argpartition(LISTED // 2)[: LISTED // 2]
             points = points[np.union1d(nearest, self.rng.choice(len(points), LISTED // 2))]
-        inside = ((points >= box.low) & (points <= box.high)).all(axis=1)
+        inside = box.holds(points)
         return self.rng.permutation(points[inside] if inside.any() else points)
 
     def _nearby(self, anchors: Array, box: Box) -> Array:
@@ -151,17 +166,15 @@ class Search:
         held = self.space.is_per_batch
         return self.space.repair(np.where(held, self._first, points), self.rng, held)
 
-    def _polish(self, score: Score, starts: Array, box: Box) -> Array:
+    def _polish(self, score: Score, starts: Array, box: Box, units: Array) -> Array:
         """Climb from all starts at once. One call of `score` gives every finite difference."""
         free = (self.levels > FINE) & ~self.space.is_label & (box.high > box.low)
         if self._first is not None:
             free &= ~self.space.is_per_batch
         if not free.any():
             return starts
-        unit, step = (box.high - box.low)[free] / 20, 1e-5
-        offsets = np.vstack(
-            [np.zeros(len(free)), np.eye(len(free))[free] * (step * unit)[:, None]]
-        )
+        unit, step = np.broadcast_to(units, starts.shape)[:, free], 1e-5
+        offsets = np.vstack([np.zeros(len(free)), np.eye(len(free))[free]]) * step * units[:, None]
         points = starts.copy()
 
         def cost(flat: Array) -> tuple[float, Array]:
@@ -170,7 +183,7 @@ class Search:
             scores = scores.reshape(len(starts), -1)
             return -scores[:, 0].sum(), (scores[:, :1] - scores[:, 1:]).ravel() / step
 
-        bounds = list(zip(box.low[free] / unit, box.high[free] / unit, strict=True)) * len(starts)
+        bounds = list(zip((box.low[free] / unit).flat, (box.high[free] / unit).flat, strict=True))
         first = (starts[:, free] / unit).ravel()
         best = fmin_l_bfgs_b(cost, first, bounds=bounds, maxfun=CLIMB, maxls=6, factr=1e12)[0]
         points[:, free] = best.reshape(len(starts), -1) * unit

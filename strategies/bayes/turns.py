@@ -1,7 +1,8 @@
 """Two views of the same results: a wide model that explores, and a local one that refines.
 
 The local model is a trust region in the manner of Eriksson et al. (2019), "Scalable global
-optimization via local Bayesian optimization", whose size follows the nearest results.
+optimization via local Bayesian optimization", whose size follows the nearest results. Early
+in a campaign the judge weighs the two for each trial; later they take turns.
 """
 
 from functools import cached_property, partial
@@ -10,13 +11,16 @@ import numpy as np
 
 from strategies.base import Memo, Proposal
 from strategies.bayes.acquisition import Score, augmented_improvement, crowding
+from strategies.bayes.clues import Clues
 from strategies.bayes.gp import Model
 from strategies.bayes.history import Rows, informative
+from strategies.bayes.judge import MOST_PARAMETERS, MOST_PENDING, judgement, most_results
 from strategies.bayes.kernel import bowl
 from strategies.bayes.modelled import MOST_FITTED, Batch, best_points
 from strategies.bayes.plausibility import plausibility
 from strategies.bayes.prior import Beliefs, Normal
 from strategies.bayes.search import FINE, Box
+from strategies.parameters import Array
 
 # These constants were tuned together on generated problems: docs/benchmarks/auto.md says how.
 WIDE = Beliefs(
@@ -51,6 +55,8 @@ LOCAL_BOLDNESS = 0.8
 NOISY = 0.02  # of the results' variance: above it, a few near neighbours say little
 NEIGHBOURS = 8  # per parameter
 LOCAL_REACH = 2.0  # times the distance to the nearest few results
+SPARSE_EXTENT = 0.3  # the least extent of the local model, until each parameter has been varied
+STRIDE = 0.3  # of the distance from the best point
 
 
 class Turns:
@@ -61,24 +67,54 @@ class Turns:
         self._batch, self._rows, self._risk, self._name = batch, rows, risk, name
         self._space, self._dimension = batch.space, batch.space.dimension
         fitted = rows[informative(batch.values[rows], MOST_FITTED)]
-        self._wide = batch.model(f"{name}wide", fitted, beliefs=WIDE, trend=WIDE_TREND)
+        self.wide = batch.model(f"{name}wide", fitted, beliefs=WIDE, trend=WIDE_TREND)
+        self._age = min(np.log(len(rows) / (YOUTH * (self._dimension + 1))), OLDEST)
 
     @cached_property
     def can_refine(self) -> bool:
         is_fine = (self._batch.search.levels > FINE) & ~self._space.is_label
-        return bool(
-            len(self._rows) >= self._dimension + 4
-            and self._wide.noise**2 < NOISY * self._wide.warped.var()
-            and is_fine.any()
+        is_noisy = self.wide.noise**2 >= NOISY * self.wide.warped.var()
+        return bool(not self._is_sparse and not is_noisy and is_fine.any())
+
+    @property
+    def _is_sparse(self) -> bool:
+        return len(self._rows) < self._dimension + 4
+
+    @property
+    def can_judge(self) -> bool:
+        return (
+            self._dimension <= MOST_PARAMETERS
+            and len(self._batch.pending) <= MOST_PENDING
+            and len(self._rows) <= most_results(self._dimension)
         )
+
+    def hearing(self) -> tuple[Clues, Score]:
+        """What the judge is told about the next trial, and how it then scores points."""
+        clues = Clues(self._space, self.wide, self._local[0], self._batch.latest_pending)
+        plausible = plausibility(self._space, best_points(self.wide)[0])
+        gain, cost = judgement(clues, plausible, self._age), self._cost(self.wide)
+        return clues, lambda points: gain(points) - cost(points)
+
+    def judge(self) -> Proposal:
+        """It counts as a turn of the model in whose region the point falls."""
+        (_, score), (local, box) = self.hearing(), self._local
+        point = self._batch.search.maximise(score, best_points(self.wide), strides=self._strides)
+        if self.can_refine and box.holds(point[None]).all():
+            return self._batch.proposal(point, "refine", local, turn="refine")
+        return self._batch.proposal(point, "explore", self.wide, turn="explore")
+
+    def _strides(self, starts: Array) -> Array:
+        """Short near the best point, where the score has its finest detail."""
+        squares = self.wide.kernel.squared_distances(starts, best_points(self.wide)[:1])
+        lengths = np.sqrt(squares / self._dimension) + 1e-4
+        return np.minimum(STRIDE * lengths * self.wide.hyperparameters.lengthscales, 0.1)
 
     def explore(self, memo: Memo, reach: float = 1.0) -> Proposal:
         """Early trials are worth most for what they teach, and later ones for what they find."""
-        model, best = self._wide, best_points(self._wide)[0]
-        age = min(np.log(len(self._rows) / (YOUTH * (self._dimension + 1))), OLDEST)
+        model, best = self.wide, best_points(self.wide)[0]
         leaders = np.sort(model.fitted)[: self._dimension + 2]
-        margin = -EASING * age * np.ptp(leaders)
-        worth = self._worth(model, BOLDNESS * np.exp(-CALMING * age), margin)
+        margin = -EASING * self._age * np.ptp(leaders)
+        worth = self._worth(model, BOLDNESS * np.exp(-CALMING * self._age), margin)
         plausible = plausibility(self._space, best)
         box = Box.around(self._space, best, reach)
         return self._propose(
@@ -91,11 +127,14 @@ class Turns:
 
     @cached_property
     def _local(self) -> tuple[Model, Box]:
-        points, best = self._batch.history.points, best_points(self._wide)[:1]
-        distances = self._wide.kernel.squared_distances(points[self._rows], best)[:, 0]
+        points, best = self._batch.history.points, best_points(self.wide)[:1]
+        distances = self.wide.kernel.squared_distances(points[self._rows], best)[:, 0]
         size = min(5 + NEIGHBOURS * self._dimension, MOST_FITTED)
         rows = self._rows[np.argsort(distances, kind="stable")[:size]]
-        extent = np.where(self._space.is_label, 1, np.ptp(points[rows], axis=0).clip(min=1e-9))
+        least = (
+            SPARSE_EXTENT if self._is_sparse else np.maximum(1 / self._batch.search.levels, 1e-9)
+        )
+        extent = np.where(self._space.is_label, 1, np.ptp(points[rows], axis=0).clip(min=least))
         nearest = points[rows[: self._dimension + 2]]
         reach = LOCAL_REACH * np.sqrt(np.mean((nearest - best) ** 2, axis=0))
         box = Box.around(self._space, best[0], np.maximum(reach, 0.02 * extent))
@@ -107,8 +146,12 @@ class Turns:
     def _worth(self, model: Model, boldness: float, margin: float) -> Score:
         pending = self._batch.latest_pending
         improvement = augmented_improvement(model.believing(pending), boldness, margin)
-        cost = crowding(model, pending)
-        return lambda points: improvement(points) + self._risk(points) - cost(points)
+        cost = self._cost(model)
+        return lambda points: improvement(points) - cost(points)
+
+    def _cost(self, model: Model) -> Score:
+        crowded = crowding(model, self._batch.latest_pending)
+        return lambda points: crowded(points) - self._risk(points)
 
     def _propose(self, model: Model, score: Score, box: Box, reason: str, memo: Memo) -> Proposal:
         point = self._batch.search.maximise(score, best_points(model), box)

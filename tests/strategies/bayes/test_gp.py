@@ -40,6 +40,15 @@ def test_predictions_equal_scikit_learns():
     np.testing.assert_allclose(model.predict(new), [means + model.mean, deviations], rtol=1e-7)
 
 
+def test_the_deviation_of_a_difference_equals_scikit_learns():
+    model = Model(cube(3), *sample(cube(3), 30), None, replace(GIVEN, noise=0.1))
+    new = sample(cube(3), 20, seed=1)[0]
+    process = reference(model, model.warped, noise=0.1)
+    _, joint = process.predict(np.vstack([model.points[7], new]), return_cov=True)
+    variances = joint.diagonal()[1:] + joint[0, 0] - 2 * joint[0, 1:]
+    np.testing.assert_allclose(model.predict_against(new, 7)[2], np.sqrt(variances), rtol=1e-7)
+
+
 def test_the_cost_moves_as_scikit_learns_likelihood_with_the_jacobian():
     points, values = sample(cube(3), 30)
     prior = Prior(cube(3), 1.0, Beliefs(), warped=True)
