@@ -66,7 +66,7 @@ def time_optuna(results: int, rounds: int, clock: Clock) -> float:
 
 
 @click.command(help=__doc__)
-@click.option("--results", multiple=True, default=[100, 1000, 100_000], show_default=True)
+@click.option("--results", multiple=True, default=[30, 100, 1000, 100_000], show_default=True)
 @click.option("--cpu-time", is_flag=True, help="For a busy machine; it leaves out the disk.")
 def main(results: list[int], cpu_time: bool) -> None:
     clock = time.process_time if cpu_time else time.perf_counter

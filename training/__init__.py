@@ -1,0 +1,1 @@
+"""Teaches the judge of `auto`, on made-up problems."""
