@@ -69,21 +69,20 @@ class Turns:
         fitted = rows[informative(batch.values[rows], MOST_FITTED)]
         self.wide = batch.model(f"{name}wide", fitted, beliefs=WIDE, trend=WIDE_TREND)
         self._age = min(np.log(len(rows) / (YOUTH * (self._dimension + 1))), OLDEST)
+        self._is_sparse = len(rows) < self._dimension + 4
+        self._has_fine_number = any((batch.search.levels > FINE) & ~self._space.is_label)
 
     @cached_property
     def can_refine(self) -> bool:
-        is_fine = (self._batch.search.levels > FINE) & ~self._space.is_label
         is_noisy = self.wide.noise**2 >= NOISY * self.wide.warped.var()
-        return bool(not self._is_sparse and not is_noisy and is_fine.any())
-
-    @property
-    def _is_sparse(self) -> bool:
-        return len(self._rows) < self._dimension + 4
+        return self._has_fine_number and not self._is_sparse and not is_noisy
 
     @property
     def can_judge(self) -> bool:
+        """Only in campaigns like those it learnt from. On a coarse grid it is no help."""
         return (
-            self._dimension <= MOST_PARAMETERS
+            self._has_fine_number
+            and self._dimension <= MOST_PARAMETERS
             and len(self._batch.pending) <= MOST_PENDING
             and len(self._rows) <= most_results(self._dimension)
         )

@@ -73,23 +73,24 @@ def test_made_up_problems_know_their_optimum_nearly_always():
 
 
 @pytest.mark.parametrize(
-    ("dimension", "results", "pending", "is_asked"),
+    ("space", "results", "pending", "is_asked"),
     [
-        (3, most_results(3), MOST_PENDING, True),
-        (3, most_results(3) + 1, 0, False),
-        (3, 20, MOST_PENDING + 1, False),
-        (MOST_PARAMETERS + 1, 20, 0, False),
+        (cube(3), most_results(3), MOST_PENDING, True),
+        (cube(3), most_results(3) + 1, 0, False),
+        (cube(3), 20, MOST_PENDING + 1, False),
+        (cube(MOST_PARAMETERS + 1), 20, 0, False),
+        (Space([Steps(name, 1, 5) for name in "xyz"]), 20, 0, False),
     ],
 )
-def test_it_is_asked_only_about_campaigns_like_those_it_learnt_from(
-    dimension, results, pending, is_asked, monkeypatch
+def test_it_is_asked_only_where_it_is_known_to_help(
+    space, results, pending, is_asked, monkeypatch
 ):
     calls = []
     monkeypatch.setattr(
         "strategies.bayes.judge.chances", lambda *clues: calls.append(1) or chances(*clues)
     )
-    strategy, rng = Driver("auto", Problem(cube(dimension))).strategy, np.random.default_rng(0)
-    for point in rng.random((results, dimension)):
+    strategy, rng = Driver("auto", Problem(space)).strategy, np.random.default_rng(0)
+    for point in space.sample(results, rng):
         strategy.observe(Outcome(point, (point.sum(),)))
-    strategy.propose(1, [Proposal(point) for point in rng.random((pending, dimension))], rng)
+    strategy.propose(1, [Proposal(point) for point in space.sample(pending, rng)], rng)
     assert bool(calls) == is_asked
