@@ -1,8 +1,9 @@
 """A small network that says what trying a point is likely to gain.
 
-A Gaussian process is often wrong about that: too sure in a valley, too hopeful past the last
-result. The network has seen both models' forecasts come true or fail on made-up problems whose
-answers are known (`training/`), as in Volpp et al. (2020), "Meta-learning acquisition functions".
+With few results, a Gaussian process often misjudges that. The network has seen both models'
+forecasts come true or fail on made-up problems whose answers are known (`training/`). Compare
+Volpp et al. (2020), "Meta-learning acquisition functions for transfer learning in Bayesian
+optimization", who learn by reinforcement; here the true gain of each point is the target.
 """
 
 from collections.abc import Mapping
