@@ -89,13 +89,16 @@ class Neighbours:
 class Clues:
     def __init__(self, space: Space, wide: Model, local: Model, pending: Array) -> None:
         self._space, self._wide = space, wide
-        self._pending = pending.reshape(-1, space.dimension)
+        self._pending_count = len(pending)
+        self._taken = np.vstack([wide.points, *pending])
         count = len(wide.points)
         self._leaders = min(count - 1, max(2, min(space.dimension + 1, count // 3)))
         self._leading = np.argsort(wide.fitted, kind="stable")[: self._leaders + 1]
         self._best = wide.points[self._leading[0]]
-        self._stretch = ~space.is_label / wide.hyperparameters.lengthscales
-        self._relevance = self._stretch**2 / (self._stretch @ self._stretch or 1)
+        stretch = wide.kernel.stretch
+        self._relevance = stretch**2 / (stretch @ stretch or 1)
+        self._offsets = (wide.points - self._best) * stretch
+        self._inwards = self._offsets[self._leading].mean(axis=0)
         self._forecasts = {
             "wide": Forecast(wide, self._leaders, pending),
             "local": Forecast(local, self._leaders, pending),
@@ -104,7 +107,7 @@ class Clues:
             *self._forecasts.items(),
             ("wide", Neighbours(wide, wide.kernel)),
             ("local", Neighbours(local, local.kernel)),
-            ("plain", Neighbours(wide, Kernel(space.is_label, np.ones(space.dimension)))),
+            ("plain", Neighbours(wide, Kernel.plain(space.is_label))),
         ]
 
     @cached_property
@@ -126,7 +129,7 @@ class Clues:
         ordered, count = np.sort(heights), len(heights)
         worst = ordered[-1] or 1.0
         median = np.median(ordered) + 1e-9 * worst
-        counts = [count, self._space.dimension, 1 + len(self._pending), count - heights.argmin()]
+        counts = [count, self._space.dimension, 1 + self._pending_count, count - heights.argmin()]
         gaps = np.array([median / worst, ordered[1] / median, ordered[self._leaders] / median])
         ties = np.count_nonzero(np.diff(ordered) == 0)
         return [*np.log(counts), *np.log(gaps + 1e-5), np.log1p(ties)]
@@ -142,7 +145,7 @@ class Clues:
             lengths.std(),
             space.is_label.mean(),
             1 - space.is_continuous.mean(),
-            _outwards(self._best) ** 8 @ self._relevance,
+            float(_outwards(self._best) ** 8 @ self._relevance),
             np.mean((ranks - ranks.mean()) * (_outwards(wide.points) @ self._relevance)),
             np.log(squares[self._leading[1:]].mean() + 1e-10),
             ranks[self._leading[0]],
@@ -151,14 +154,12 @@ class Clues:
 
     def _of_place(self, points: Array) -> Named:
         wide, is_number = self._wide, ~self._space.is_label
-        squares = wide.kernel.squared_distances(points, np.vstack([wide.points, self._pending]))
+        squares = wide.kernel.squared_distances(points, self._taken)
         to_results, to_pending = np.split(squares + TINY, [len(wide.points)], axis=1)
         to_best = to_results[:, self._leading[0]]
-        moves = (points - self._best) * self._stretch
-        results = (wide.points - self._best) * self._stretch
-        inwards = results[self._leading].mean(axis=0)
+        moves, inwards = (points - self._best) * wide.kernel.stretch, self._inwards
         pulls = 1 / (to_results * np.sqrt(to_results))
-        net_pull = pulls.sum(axis=1)[:, None] * moves - pulls @ results
+        net_pull = pulls.sum(axis=1)[:, None] * moves - pulls @ self._offsets
         outwards = _outwards(points)
         return {
             "one-sided": np.sqrt(np.vecdot(net_pull, net_pull)) / (1 / to_results).sum(axis=1),
@@ -173,8 +174,7 @@ class Clues:
     def _of_labels(self, points: Array) -> Named:
         is_label = self._space.is_label
         labels = points[:, is_label]
-        tried = np.vstack([self._wide.points, self._pending])[:, is_label]
-        uses = (labels[:, None] == tried).sum(axis=1)
+        uses = (labels[:, None] == self._taken[:, is_label]).sum(axis=1)
         return {
             "labels changed": (labels != self._best[is_label]).sum(axis=1),
             "labels untried": (1 / (1 + uses)).sum(axis=1),

@@ -44,8 +44,13 @@ class Kernel:
     def __init__(self, is_label: Mask, lengthscales: Array, tilts: Array | None = None) -> None:
         self._labels = is_label.nonzero()[0]
         self._gaps = LABEL_GAP / lengthscales[self._labels] ** 2
-        self._stretch = ~is_label / lengthscales
+        self.stretch = ~is_label / lengthscales
         self._tilt = Tilt(is_label, tilts) if tilts is not None and len(tilts) else None
+
+    @classmethod
+    def plain(cls, is_label: Mask) -> "Kernel":
+        """Every parameter counts alike."""
+        return cls(is_label, np.ones(len(is_label)))
 
     def __call__(self, a: Array, b: Array) -> Array:
         return matern(self.squared_distances(a, b))[0]
@@ -62,12 +67,12 @@ class Kernel:
         return np.maximum(squares, 0, out=squares)
 
     def _mapped(self, offsets: Array) -> Array:
-        offsets *= self._stretch
+        offsets *= self.stretch
         return offsets @ self._tilt.matrix if self._tilt else offsets
 
     def gradient(self, points: Array, weights: Array) -> Array:
         """Of sum(weights * squared_distances), by each log lengthscale and then by each tilt."""
-        scaled = (points - points[0]) * self._stretch
+        scaled = (points - points[0]) * self.stretch
         pulls = 4 * (weights.sum(axis=0)[:, None] * scaled - weights @ scaled)
         if self._tilt:
             by_map = scaled.T @ pulls @ self._tilt.matrix

@@ -31,6 +31,11 @@ def is_coarse(space: Space) -> Mask:
     return (_levels(space) <= COARSE) & ~space.is_label
 
 
+def is_fine(space: Space) -> Mask:
+    """Which parameters are numbers that are continuous, or as good as."""
+    return (_levels(space) > FINE) & ~space.is_label
+
+
 @lru_cache(maxsize=8)
 def _listed(space: Space) -> Array | None:
     """Every point, if they can be listed."""
@@ -139,7 +144,7 @@ class Search:
             held = self.space.is_per_batch
             points = points[(points[:, held] == self._first[held]).all(axis=1)]
         if len(points) > LISTED:
-            kernel = Kernel(self.space.is_label, np.ones(self.space.dimension))
+            kernel = Kernel.plain(self.space.is_label)
             distances = kernel.squared_distances(points, self.rng.choice(anchors, 1))[:, 0]
             nearest = distances.argpartition(LISTED // 2)[: LISTED // 2]
             points = points[np.union1d(nearest, self.rng.choice(len(points), LISTED // 2))]
@@ -168,7 +173,7 @@ class Search:
 
     def _polish(self, score: Score, starts: Array, box: Box, units: Array) -> Array:
         """Climb from all starts at once. One call of `score` gives every finite difference."""
-        free = (self.levels > FINE) & ~self.space.is_label & (box.high > box.low)
+        free = is_fine(self.space) & (box.high > box.low)
         if self._first is not None:
             free &= ~self.space.is_per_batch
         if not free.any():

@@ -33,7 +33,7 @@ def spread_out(search: Search, taken: Sequence[Array], count: int, reach: float)
 
 
 def loneliest(space: Space, draws: Array, others: Array) -> Array:
-    kernel = Kernel(space.is_label, np.ones(space.dimension))
+    kernel = Kernel.plain(space.is_label)
     return draws[kernel.squared_distances(draws, others).min(axis=1).argmax()]
 
 

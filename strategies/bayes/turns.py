@@ -19,7 +19,7 @@ from strategies.bayes.kernel import bowl
 from strategies.bayes.modelled import MOST_FITTED, Batch, best_points
 from strategies.bayes.plausibility import plausibility
 from strategies.bayes.prior import Beliefs, Normal
-from strategies.bayes.search import FINE, Box
+from strategies.bayes.search import Box, is_fine
 from strategies.parameters import Array
 
 # These constants were tuned together on generated problems: docs/benchmarks/auto.md says how.
@@ -70,7 +70,7 @@ class Turns:
         self.wide = batch.model(f"{name}wide", fitted, beliefs=WIDE, trend=WIDE_TREND)
         self._age = min(np.log(len(rows) / (YOUTH * (self._dimension + 1))), OLDEST)
         self._is_sparse = len(rows) < self._dimension + 4
-        self._has_fine_number = any((batch.search.levels > FINE) & ~self._space.is_label)
+        self._has_fine_number = any(is_fine(self._space))
 
     @cached_property
     def can_refine(self) -> bool:
