@@ -1,5 +1,6 @@
-PYTHON ?= python3
 BIN := .venv/bin
+# uv finds the Python that .python-version names, and downloads it if this machine has none.
+UV := $(or $(shell command -v uv),.uv/bin/uv)
 
 .PHONY: demo test lint
 
@@ -15,7 +16,13 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+.venv/installed: pyproject.toml constraints.txt .python-version | $(UV)
+	$(UV) venv --quiet --system-certs --clear --seed .venv
+	$(UV) pip install --quiet --system-certs --compile-bytecode --python .venv \
+		--constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+# From outside this folder: in it, pyenv's python3 would insist on the version that may be missing.
+.uv/bin/uv:
+	cd / && python3 -m venv "$(CURDIR)/.uv"
+	.uv/bin/pip install --quiet uv

@@ -24,7 +24,7 @@ from orchestrator import Campaign
 from orchestrator.sheets.candidates import read_candidates
 
 BATCH, BATCHES, GOOD_ENOUGH = 5, 10, 99
-Batches = Iterator[list[float]]
+type Batches = Iterator[list[float]]
 
 
 class Grid:

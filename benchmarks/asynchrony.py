@@ -15,7 +15,7 @@ from strategies.parameters import Array
 
 NAMES = ("pso", "es", "ga", "ep", "cma-es")
 WORKERS, SIGMA = 32, 1.0
-Run = tuple[Array, Array]  # losses and their times, in order of completion
+type Run = tuple[Array, Array]  # losses and their times, in order of completion
 
 
 def asynchronous(name: str, function: Function, problem: Problem, trials: int) -> Run:

@@ -12,8 +12,8 @@ import numpy as np
 
 from strategies.parameters import Array
 
-Function = Callable[[Array], float]
-Peer = Callable[[Function, int, int, Any], None]  # function, dimension, seed, our options
+type Function = Callable[[Array], float]
+type Peer = Callable[[Function, int, int, Any], None]  # function, dimension, seed, our options
 
 
 def _start(restart: int, dimension: int, seed: int) -> Array:

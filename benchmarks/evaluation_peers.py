@@ -16,8 +16,8 @@ from benchmarks.problems.peers import suggest
 from orchestrator import Campaign
 from strategies.parameters import Array
 
-Function = Callable[[Array], float]
-AskAndTell = tuple[Callable[[], tuple[Any, Values]], Callable[[Any, float], Any]]
+type Function = Callable[[Array], float]
+type AskAndTell = tuple[Callable[[], tuple[Any, Values]], Callable[[Any, float], Any]]
 
 
 class Spent(Exception):

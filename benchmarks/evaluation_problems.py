@@ -11,7 +11,7 @@ import numpy as np
 from objectives import drug_mixture
 from strategies.parameters import Array
 
-Values = dict[str, Any]
+type Values = dict[str, Any]
 
 
 @dataclass(frozen=True)

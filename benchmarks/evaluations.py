@@ -18,8 +18,8 @@ from benchmarks.problems.peers import CACHE
 from strategies.parameters import Array
 
 TIE = 1e-3  # of the gap between the worst and the best final values
-Curves = dict[str, Array]
-Runner = Callable[[Case, int], list[float]]
+type Curves = dict[str, Array]
+type Runner = Callable[[Case, int], list[float]]
 
 
 def remembered(name: str, run: Runner, case: Case, seed: int) -> list[float]:

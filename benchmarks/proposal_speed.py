@@ -19,7 +19,7 @@ from benchmarks.evaluation_problems import Values
 
 PARAMETERS = {f"x{i}": {"min": 0.0, "max": 1.0} for i in range(8)}
 MOST_FOR_OPTUNA = 1000  # results
-Clock = Callable[[], float]
+type Clock = Callable[[], float]
 
 
 def loss(values: Values) -> float:

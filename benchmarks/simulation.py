@@ -16,7 +16,7 @@ from orchestrator.proposer import Proposer
 
 MESSAGE_SECONDS = 0.001  # each way between the coordinator and a worker
 
-Behaviour = Callable[[Task, Seat], Ending]  # its `seconds` say how long the attempt takes
+type Behaviour = Callable[[Task, Seat], Ending]  # its `seconds` say how long the attempt takes
 
 
 class Simulation:
@@ -48,7 +48,7 @@ class Simulation:
         seat = Seat(f"{node}:{next(self._numbers)}", node)
         self.at(self.now, partial(self.scheduler.joined, seat))
 
-    def run(self) -> "Simulation":
+    def run(self) -> Simulation:
         while not self.scheduler.is_finished:
             self.step()
         return self

@@ -1,7 +1,7 @@
 # One image for the head, the workers and MLflow. From the top of the repository:
 #   docker build --file deploy/Dockerfile --tag blackbox-orchestrator .
 # Build your own FROM it to add a simulator, or the libraries that an objective imports.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 
 # KubeRay's health probes call wget.
 RUN apt-get update \

@@ -92,7 +92,7 @@ class LocalCluster:
             f"--ray-client-server-port={free_port(0)}",
         )
 
-    def _start_mlflow(self) -> "subprocess.Popen[bytes]":
+    def _start_mlflow(self) -> subprocess.Popen[bytes]:
         store = Destination(f"sqlite:///{self.folder / 'mlflow.db'}", "")
         with chdir(self.folder):  # where it keeps artifacts
             return serve(store, self._ports["mlflow"])
@@ -148,7 +148,7 @@ class LocalCluster:
         return self.folder / f"{name}.log"
 
 
-def _kill(launcher: "subprocess.Popen[bytes]") -> None:
+def _kill(launcher: subprocess.Popen[bytes]) -> None:
     if launcher.poll() is None:
         first = psutil.Process(launcher.pid)
         for process in [first, *first.children(recursive=True)]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-Params = dict[str, float]
+type Params = dict[str, float]
 
 
 def _vector(params: Params) -> np.ndarray:

@@ -5,7 +5,7 @@ from functools import cached_property
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from orchestrator import folder as folders
 from orchestrator import opening, telling
@@ -27,8 +27,7 @@ if TYPE_CHECKING:
     from orchestrator.execution.submission import Submission
     from orchestrator.sheets.receipt import Receipt
 
-AnyPath = str | PathLike[str]
-Seen = TypeVar("Seen")
+type AnyPath = str | PathLike[str]
 MOST_AT_ONCE = 100_000
 
 
@@ -160,7 +159,7 @@ class Campaign:
         strategy: str | dict[str, Any] | None = None,
         fresh: bool = False,
         same_objective: bool = False,
-    ) -> "Submission | None":
+    ) -> Submission | None:
         """Run as a Ray job that outlives this process. None if the budget is already met.
 
         `address` is that of Ray's dashboard, by default the one used last.
@@ -238,9 +237,9 @@ class Campaign:
     def tell(self, trial: int, results: Any, params: Mapping[str, Any] | None = None) -> Trial: ...
 
     @overload
-    def tell(self, trial: AnyPath, **options: Any) -> "Receipt": ...
+    def tell(self, trial: AnyPath, **options: Any) -> Receipt: ...
 
-    def tell(self, trial: Any, *told: Any, **options: Any) -> "Trial | Receipt":
+    def tell(self, trial: Any, *told: Any, **options: Any) -> Trial | Receipt:
         """Record a number or a dict of results. `params` are those that were run differently.
 
         Given a path instead, record that sheet, with the options of the `tell` command.
@@ -275,7 +274,7 @@ class Campaign:
 
     # Looking
 
-    def _look(self, at: Callable[[Store], Seen]) -> Seen:
+    def _look[Seen](self, at: Callable[[Store], Seen]) -> Seen:
         with self.store.lock:
             self.store.refresh()
             return at(self.store)
@@ -323,7 +322,7 @@ class Campaign:
         self,
         output: AnyPath | None = None,
         *,
-        compare: Sequence["Campaign"] = (),
+        compare: Sequence[Campaign] = (),
         pair: tuple[str, str] | None = None,
     ) -> Path:
         """Write one HTML file that opens offline. `pair` names the parameters to map."""
@@ -334,8 +333,8 @@ class Campaign:
         return written
 
     def figures(
-        self, *, compare: Sequence["Campaign"] = (), pair: tuple[str, str] | None = None
-    ) -> dict[str, "Figure"]:
+        self, *, compare: Sequence[Campaign] = (), pair: tuple[str, str] | None = None
+    ) -> dict[str, Figure]:
         """The report's figures by name, for a notebook."""
         from orchestrator.report import figures
 
@@ -358,7 +357,7 @@ class Campaign:
         opening.follow_cluster(self.folder)
         return status(self._look(Store.summary), self.folder)
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> pandas.DataFrame:
         """A row for each trial, indexed by its id, with a column for each parameter and result."""
         from orchestrator.frame import to_frame
 

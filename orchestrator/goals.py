@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from strategies.expressions import Relation
 
-Results = Mapping[str, float]
+type Results = Mapping[str, float]
 LARGEST = sys.float_info.max
 
 

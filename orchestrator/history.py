@@ -9,7 +9,7 @@ from orchestrator.store import Store
 from orchestrator.trial import Trial
 from orchestrator.wording import value_text
 
-Event = dict[str, Any]
+type Event = dict[str, Any]
 EVENT_OF_RECORD = {
     "proposed": "proposed",
     "imported": "imported",

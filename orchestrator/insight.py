@@ -20,7 +20,7 @@ from strategies.tradeoffs.hypervolume import is_on_front
 FEWEST_POINTS = 3  # for a model to say anything
 MOST_CONSIDERED = 500  # points, of those that look best, from which one is recommended
 
-Interval = dict[str, float]
+type Interval = dict[str, float]
 
 
 class Evidence:

@@ -45,7 +45,7 @@ class Draft:
     rng: np.random.Generator
     proposals: list[Proposal] = field(default_factory=list)
 
-    def think(self) -> "Draft":
+    def think(self) -> Draft:
         # Small matrices are faster on one thread, and their results then repeat exactly.
         with _blas().limit(limits=1, user_api="blas"), _blamed(self.strategy):
             for outcome in self.outcomes:

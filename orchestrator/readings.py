@@ -42,7 +42,7 @@ class Reading:
     mistake: str | None = None  # the answer has the wrong shape, or breaks a declared bound
 
 
-def read_answer(answer: Any, spec: "Spec") -> Reading:
+def read_answer(answer: Any, spec: Spec) -> Reading:
     """Numbers become results and the rest notes. A bare number is the only needed result."""
     answer, required = plain(answer), spec.scoring.required
     if isinstance(answer, list) and len(answer) == 1:
@@ -67,7 +67,7 @@ def read_answer(answer: Any, spec: "Spec") -> Reading:
     return reading
 
 
-def out_of_bounds(name: str, value: float, spec: "Spec") -> str | None:
+def out_of_bounds(name: str, value: float, spec: Spec) -> str | None:
     """Why a result cannot be right, if it cannot, in words that follow its value."""
     if name.endswith("_se") and name[:-3] in spec.result_names and value < 0:
         return "is a standard error, and cannot be negative."

@@ -16,7 +16,7 @@ from orchestrator.trial import Trial
 from strategies import Outcome, Proposal
 from strategies.parameters import Array, Range
 
-Entry = Trial | Duplicate
+type Entry = Trial | Duplicate
 _number = attrgetter("number")
 
 

@@ -7,7 +7,7 @@ from orchestrator.ledger import Ledger
 from orchestrator.spec.model import Point
 from orchestrator.trial import Trial
 
-Losses = tuple[float, ...]
+type Losses = tuple[float, ...]
 
 
 class Standings:
@@ -65,10 +65,12 @@ class Standings:
 
     def _offer(self, point: Point) -> bool:
         losses = self.feasible[point]
-        if any(all(map(le, other, losses)) for other in self.front.values()):
+        if any(all(map(le, other, losses, strict=True)) for other in self.front.values()):
             return False
         self.front = {
-            p: other for p, other in self.front.items() if not all(map(le, losses, other))
+            p: other
+            for p, other in self.front.items()
+            if not all(map(le, losses, other, strict=True))
         }
         self.front[point] = losses
         return True

@@ -10,7 +10,7 @@ from orchestrator.spec.points import read_point
 from orchestrator.store import Store
 from orchestrator.trial import Trial
 
-Given = Mapping[str, Any]
+type Given = Mapping[str, Any]
 
 
 def tell(store: Store, trial_id: int, results: Any, params: Given | None = None) -> Trial:

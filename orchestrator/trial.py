@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-State = Literal["pending", "running", "completed", "failed", "pruned", "withdrawn"]
-Origin = Literal["asked", "dispatched", "imported"]  # by hand, by a coordinator, from elsewhere
+type State = Literal["pending", "running", "completed", "failed", "pruned", "withdrawn"]
+type Origin = Literal["asked", "dispatched", "imported"]  # by hand, by a run, from elsewhere
 
 OPEN_STATES = ("pending", "running")
 SPENT_STATES = ("completed", "failed", "pruned")  # those that count against the budget
@@ -52,7 +52,7 @@ class Trial:
     def is_open(self) -> bool:
         return self.state in OPEN_STATES
 
-    def copy(self) -> "Trial":
+    def copy(self) -> Trial:
         """A snapshot, whose params and results a caller is free to change."""
         return replace(self, params=dict(self.params), results=dict(self.results))
 

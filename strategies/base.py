@@ -11,7 +11,7 @@ import numpy as np
 from strategies.parameters import Array
 from strategies.space import Space
 
-Memo = dict[str, Any]  # small, and made of JSON's types only (finite numbers; lists, not arrays)
+type Memo = dict[str, Any]  # small, and of JSON's types only (finite numbers; lists, not arrays)
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Strategy(ABC):
         self.options = options
 
     @classmethod
-    def suited_to(cls, problem: Problem) -> type["Strategy"]:
+    def suited_to(cls, problem: Problem) -> type[Strategy]:
         """The class to build for this problem."""
         return cls
 

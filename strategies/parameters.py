@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-Value = float | int | str | bool
-Params = dict[str, Value]
+type Array = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
+type Value = float | int | str | bool
+type Params = dict[str, Value]
 
 
 @dataclass(frozen=True)

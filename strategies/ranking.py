@@ -27,7 +27,9 @@ def beats(one: Outcome, other: Outcome | None) -> bool:
         return False
     if other is None or other.losses is None:
         return True
-    return one.losses != other.losses and all(map(operator.le, one.losses, other.losses))
+    return one.losses != other.losses and all(
+        map(operator.le, one.losses, other.losses, strict=True)
+    )
 
 
 def order(outcomes: Sequence[Outcome], goals: int) -> list[int]:

@@ -16,6 +16,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped((yield))
+
+
+def _failed_if_skipped(report):
+    """CI installs every tool, so a skip there would hide a test that has stopped running."""
+    if report.skipped and os.environ.get("EVERY_TEST_MUST_RUN"):
+        report.outcome, report.longrepr = "failed", report.longrepr[-1]
+    return report
+
+
 @pytest.fixture
 def new_campaign(tmp_path):
     """Opens campaigns that are closed with the test. Those given one `name` share a folder."""

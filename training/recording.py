@@ -25,7 +25,7 @@ class Decisions(NamedTuple):
     gains: Array  # decision, point
 
     @classmethod
-    def joined(cls, parts: list["Decisions"]) -> "Decisions":
+    def joined(cls, parts: list[Decisions]) -> Decisions:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

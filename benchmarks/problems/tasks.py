@@ -10,7 +10,7 @@ from pymoo.problems import get_problem
 
 from objectives import welded_beam
 
-Answer = tuple[Sequence[float], Sequence[float]] | None  # losses and margins, or a failure
+type Answer = tuple[Sequence[float], Sequence[float]] | None  # losses and margins, or a failure
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def ask(
         _comment_on_batch(campaign, trials)
 
 
-def _comment_on_batch(campaign: "Campaign", trials: list["Trial"]) -> None:
+def _comment_on_batch(campaign: Campaign, trials: list[Trial]) -> None:
     ledger = campaign.store.ledger
     if campaign.exhausted:
         some = f"Only {counted(len(trials), 'trial')}" if trials else "No trial"
@@ -195,7 +195,7 @@ def withdraw(
     _report_correction(campaign, campaign.withdraw(trial, reason), before, as_json)
 
 
-def _report_correction(campaign: "Campaign", trial: "Trial", before: int, as_json: bool) -> None:
+def _report_correction(campaign: Campaign, trial: Trial, before: int, as_json: bool) -> None:
     from orchestrator.history import describe
     from orchestrator.sheets.receipt import best_line
 

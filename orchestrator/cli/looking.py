@@ -87,7 +87,7 @@ def best(file: Path, directory: Path | None, as_json: bool) -> None:
     print_best(load(file, directory, look=True), as_json)
 
 
-def print_best(campaign: "Campaign", as_json: bool) -> None:
+def print_best(campaign: Campaign, as_json: bool) -> None:
     observed, recommended, pareto = campaign.best, campaign.recommended, campaign.pareto
     spec, active_constraints = campaign.spec, campaign.active_constraints
     if observed is None:
@@ -113,7 +113,7 @@ def print_best(campaign: "Campaign", as_json: bool) -> None:
             click.echo(f"\nActive constraint {active['constraint']}{worth if gain else ''}")
 
 
-def _print_answer(observed: Trial, recommended: Any, spec: "Spec") -> None:
+def _print_answer(observed: Trial, recommended: Any, spec: Spec) -> None:
     """Both answers side by side: a row for each parameter and result."""
     recommended = recommended or {"params": {}, "predicted": {}}
     measured = observed.means or observed.results
@@ -139,7 +139,9 @@ def _estimate_text(estimate: dict[str, float] | None) -> str:
 
 @click.command()
 @campaign_argument
-@click.option("--state", type=click.Choice(get_args(State)), help="Only trials in this state.")
+@click.option(
+    "--state", type=click.Choice(get_args(State.__value__)), help="Only trials in this state."
+)
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), help="Export to a new .csv or .xlsx file."
 )
@@ -169,7 +171,7 @@ def trials(
         say(f"There are no {state} trials." if state else "There are no trials yet.")
 
 
-def print_trials(chosen: list[Trial], spec: "Spec") -> None:
+def print_trials(chosen: list[Trial], spec: Spec) -> None:
     """A table without the columns that would be empty."""
     columns: list[tuple[str, list[str]]] = [
         ("trial", [str(trial.id) for trial in chosen]),

@@ -12,7 +12,7 @@ from orchestrator.errors import CampaignError, shown
 if TYPE_CHECKING:
     from orchestrator.campaign import Campaign
 
-Command = Callable[..., Any]
+type Command = Callable[..., Any]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 set_option = click.option(
@@ -42,7 +42,7 @@ def campaign_argument(command: Command) -> Command:
     return click.argument("file", type=click.Path(path_type=Path))(directory_option(command))
 
 
-def load(file: Path, directory: Path | None, **options: Any) -> "Campaign":
+def load(file: Path, directory: Path | None, **options: Any) -> Campaign:
     """`Campaign.load`, closed when the command ends."""
     campaign = orchestrator.Campaign.load(file, dir=directory, **options)
     return click.get_current_context().with_resource(campaign)

@@ -25,7 +25,7 @@ def print_table(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> No
     """Aligned columns, never wrapped or cut, so that other programs can read them too."""
     table = [list(map(printable, row)) for row in ([header, *rows] if header else rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in table]
     if header:
         lines[0] = click.style(lines[0], bold=True)
     click.echo("\n".join(lines))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from orchestrator.spec.execution import MOST_WORKERS, Resources
 from orchestrator.spec.model import Spec
 
-Amounts = Mapping[str, float]  # by Ray's names for resources
+type Amounts = Mapping[str, float]  # by Ray's names for resources
 
 NEVER_LEARN = ("random", "sobol", "grid")
 ROUNDS_TO_LEARN = 8  # by default, the budget lasts for at least this many trials on each worker

@@ -183,7 +183,7 @@ def _text(value: object) -> str:
 def _json_object(text: str) -> dict[str, Any] | None:
     try:
         content = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return content if isinstance(content, dict) else None
 

@@ -32,14 +32,14 @@ CONTINUE = "Every result so far is safe. Run the campaign again to continue."
 log = logging.getLogger("orchestrator")
 
 
-def run(campaign: "Campaign", objective: Callable[..., Any] | None, **options: Any) -> None:
+def run(campaign: Campaign, objective: Callable[..., Any] | None, **options: Any) -> None:
     with campaign.source.explained():
         job = make_job(campaign.given, campaign.source.base, campaign.folder, objective)
     run_job(campaign, job, **options)
 
 
 def run_job(
-    campaign: "Campaign",
+    campaign: Campaign,
     job: Job,
     *,
     address: str | None = None,
@@ -68,7 +68,7 @@ def run_job(
     signals.pass_on()
 
 
-def is_wanted(campaign: "Campaign", job: Job, *, same_objective: bool) -> bool:
+def is_wanted(campaign: Campaign, job: Job, *, same_objective: bool) -> bool:
     """Whether there is anything to run. If a run may not start, that is raised."""
     _refuse_if_running(campaign)
     ledger = campaign.store.refresh()
@@ -84,7 +84,7 @@ def is_wanted(campaign: "Campaign", job: Job, *, same_objective: bool) -> bool:
 
 
 def _run_on_ray(
-    campaign: "Campaign", job: Job, address: str | None, display: Display, signals: "_Signals"
+    campaign: Campaign, job: Job, address: str | None, display: Display, signals: _Signals
 ) -> Outcome:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -115,9 +115,7 @@ def _run_on_ray(
                 ray.kill(coordinator)
 
 
-def _watch(
-    campaign: "Campaign", coordinator: Any, display: Display, signals: "_Signals"
-) -> Outcome:
+def _watch(campaign: Campaign, coordinator: Any, display: Display, signals: _Signals) -> Outcome:
     import ray
 
     from orchestrator.execution.instance import HeadWatch
@@ -142,7 +140,7 @@ def _watch(
     return ray.get(running)
 
 
-def _refuse_if_running(campaign: "Campaign") -> None:
+def _refuse_if_running(campaign: Campaign) -> None:
     folders.refuse_if_away(campaign.folder)
     deadline = time.monotonic() + ORPHAN_SECONDS
     while folders.is_running(campaign.folder):
@@ -159,7 +157,7 @@ def _is_alive(pid: int) -> bool:
     return False
 
 
-def _already_running(campaign: "Campaign") -> CampaignError:
+def _already_running(campaign: Campaign) -> CampaignError:
     ledger = campaign.store.refresh()
     other = ledger.run
     return RunError(
@@ -178,7 +176,7 @@ class _Signals:
         self._is_main = threading.current_thread() is threading.main_thread()
         self._before = {number: signal.getsignal(number) for number in self.NUMBERS}
 
-    def __enter__(self) -> "_Signals":
+    def __enter__(self) -> _Signals:
         self.listen()
         return self
 

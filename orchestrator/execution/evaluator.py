@@ -18,7 +18,7 @@ DENSE_REPORTS = 2_000  # past this many in a trial, only the latest is sent each
 LONGEST_ERROR = 2_000  # characters
 SETTLING_SHARE, LONGEST_SETTLING = 0.02, 0.25  # of a trial's time, and in seconds
 
-Attempt = Generator[Progress, bool, Ending]
+type Attempt = Generator[Progress, bool, Ending]
 
 
 class Evaluator:
@@ -73,7 +73,7 @@ class Evaluator:
             time.sleep(min(SETTLING_SHARE * ending.seconds, LONGEST_SETTLING))
         return Ending("interrupted") if self._is_interrupted() else ending
 
-    def _follow(self, reports: "_Reports", deadline: float) -> Attempt:
+    def _follow(self, reports: _Reports, deadline: float) -> Attempt:
         go_on = True
         while not isinstance(news := self._runner.poll(self._log), Ending):
             if self._is_interrupted():

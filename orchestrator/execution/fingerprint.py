@@ -105,7 +105,7 @@ def describe(objective: Any) -> tuple[str, list[Path]]:
 def _imports(file: Path, source: bytes, search_path: Sequence[str]) -> Iterator[Path]:
     try:
         nodes = ast.walk(ast.parse(source))
-    except (SyntaxError, ValueError):  # importing it will say so, with the line
+    except SyntaxError, ValueError:  # importing it will say so, with the line
         return
     for node in nodes:
         if isinstance(node, ast.Import):

@@ -40,7 +40,7 @@ class FunctionRunner(Runner):
         if self._channel.fileno() in self._listen(log, self._channel.fileno()):
             try:
                 kind, content = self._channel.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 self._wait_for_exit(TICK_SECONDS)
             else:
                 return self._read(kind, content, log)

@@ -25,7 +25,7 @@ RECORDS_AT_ONCE, BYTES_AT_ONCE = 100_000, 30_000_000
 SETTLING_NANOSECONDS = 2 * 10**9  # a file this young is sent again, as file clocks are coarse
 JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
-Cursor = tuple[int, str]  # files are sent in order of their time and name
+type Cursor = tuple[int, str]  # files are sent in order of their time and name
 
 
 def release() -> str:

@@ -20,7 +20,7 @@ from typing import Any
 from orchestrator.execution.messages import Function, Task, trial_folder
 from orchestrator.readings import plain
 
-Objective = Callable[..., Any]
+type Objective = Callable[..., Any]
 
 
 class Pruned(BaseException):

@@ -87,7 +87,7 @@ def _joined(address: str) -> Iterator[None]:
         if address != "auto":  # Ray itself would keep trying for many minutes
             _knock(address)
         _init(address)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise CampaignError(f"The address {shown(address)} must be HOST:PORT or auto.") from None
     except (OSError, RuntimeError, ray.exceptions.RayError) as error:
         raise RunError(f"Cannot join the Ray cluster at {address}: {error}") from None

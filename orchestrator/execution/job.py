@@ -21,7 +21,7 @@ from orchestrator.spec.fields import Location, Mistake
 from orchestrator.spec.model import Spec
 from orchestrator.tracking.destination import absolute_uri
 
-Fingerprint = dict[str, str]
+type Fingerprint = dict[str, str]
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMEXPR")
 SHORTEST_SECRET = 8  # characters; hiding a value such as 4 would garble every log
 LARGEST_TEMPLATE = 50_000_000  # bytes

@@ -114,7 +114,7 @@ class Jobs:
                 if error.code == 404:
                     return None
                 raise self._refusal(error) from None
-        except (HTTPException, ValueError):
+        except HTTPException, ValueError:
             raise self._not_ray() from None
         except OSError as error:
             reason = getattr(error, "reason", error)

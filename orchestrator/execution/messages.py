@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-Report = dict[str, float]  # metrics, and the "step" at which they were measured
+type Report = dict[str, float]  # metrics, and the "step" at which they were measured
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Order:
     records: tuple[Record, ...] = ()  # and those that follow it
 
     @classmethod
-    def prepare(cls, campaign: "Campaign", objective: Any) -> "Order":
+    def prepare(cls, campaign: Campaign, objective: Any) -> Order:
         spec, destination = campaign.given, destination_of(campaign)
         with campaign.source.explained():
             bare = spec.model_copy(update={"env": {}})
@@ -61,7 +61,7 @@ class Order:
         return upload.getvalue()
 
     @classmethod
-    def received(cls) -> "Order":
+    def received(cls) -> Order:
         return pickle.loads(Path(FILE_NAME).read_bytes())
 
     def job_here(self, spec: Spec, root: Path, folder: Path) -> Job:

@@ -28,7 +28,7 @@ BEACON = "beacon"  # a file that names the run, for workers to see if they share
 LOG_SECONDS = 2.0  # how often a running trial's output is sent
 MOST_RETURNED_BYTES = 200_000_000  # of one trial's folder
 
-Files = dict[str, bytes]  # by their paths in a trial's folder
+type Files = dict[str, bytes]  # by their paths in a trial's folder
 
 
 class Depot:
@@ -69,7 +69,7 @@ class Depot:
 
 def evaluator_here(
     job: Job, run: str, coordinator: Any, is_interrupted: Callable[[], bool]
-) -> "Evaluator | Outpost":
+) -> Evaluator | Outpost:
     with suppress(OSError):
         if job.base.is_dir() and (job.folder / BEACON).read_text() == run:
             return Evaluator(job, is_interrupted)

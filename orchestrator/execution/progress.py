@@ -14,7 +14,7 @@ from rich.text import Text
 from orchestrator.status import overdue
 from orchestrator.wording import counted, duration_text, printable, values_text
 
-Summary = dict[str, Any]
+type Summary = dict[str, Any]
 SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 60.0  # seconds between plain lines
 RATE_WINDOW = 200  # moments at which trials ended
 log = logging.getLogger("orchestrator")

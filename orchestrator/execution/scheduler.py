@@ -21,7 +21,7 @@ from orchestrator.wording import counted, printable
 
 MOST_ANNOUNCED, LONGEST_ANNOUNCED = 3, 200  # different problems in a run, and their characters
 
-Event = Callable[[], None]  # a call of one of the scheduler's event methods
+type Event = Callable[[], None]  # a call of one of the scheduler's event methods
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,7 +53,7 @@ class Submission:
 
 
 def submit(
-    campaign: "Campaign", address: str | None, objective: Any, *, same_objective: bool
+    campaign: Campaign, address: str | None, objective: Any, *, same_objective: bool
 ) -> Submission | None:
     """Returns once the campaign is under way, or None if its budget is already met."""
     from orchestrator.execution.driver import is_wanted
@@ -102,7 +102,7 @@ def stop(folder: Path, store: Store, *, now: bool) -> bool:
 
 
 @contextmanager
-def _remote(folder: Path, store: Store, address: str | None = None) -> Iterator["_Remote"]:
+def _remote(folder: Path, store: Store, address: str | None = None) -> Iterator[_Remote]:
     memory = folder / folders.SUBMISSION
     if not (address or memory.exists()):
         raise CampaignError("The campaign has not been submitted. Name a cluster with --address.")
@@ -137,7 +137,7 @@ class _Remote:
                 log.warning("%s", self._jobs.failure(job))
         return news
 
-    def hand_over(self, order: "Order") -> None:
+    def hand_over(self, order: Order) -> None:
         known, journal = self.known, self._store.journal
         with self._store.transaction() as ledger:
             lacking = tuple(journal.read(known.seen))

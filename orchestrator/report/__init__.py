@@ -17,7 +17,7 @@ TITLE_HEIGHT = 50
 
 
 def write(
-    campaigns: Sequence["Campaign"],
+    campaigns: Sequence[Campaign],
     output: str | PathLike[str] | None = None,
     *,
     pair: Sequence[str] | None = None,
@@ -33,7 +33,7 @@ def write(
 
 
 def figures(
-    campaigns: Sequence["Campaign"], *, pair: Sequence[str] | None = None
+    campaigns: Sequence[Campaign], *, pair: Sequence[str] | None = None
 ) -> dict[str, Figure]:
     """The report's figures by name, each with the title that the page would put above it."""
     return {

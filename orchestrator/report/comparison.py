@@ -16,7 +16,7 @@ from orchestrator.report.style import rounded
 from orchestrator.report.subject import Subject, score
 from orchestrator.wording import counted, duration_text, value_text
 
-Rivals = dict[str, Subject]  # by the label that tells each from the others
+type Rivals = dict[str, Subject]  # by the label that tells each from the others
 LUCK = Verdict(
     "How sure are we?",
     "One run each is only a hint",

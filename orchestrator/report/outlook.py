@@ -20,7 +20,7 @@ SAMPLES_OVER_ALL_PARAMETERS = 25_000
 NORMAL_SCORES = np.linspace(-5, 5, 201)
 
 
-def outlooks(subject: Subject) -> list["Outlook"]:
+def outlooks(subject: Subject) -> list[Outlook]:
     """One for each goal with enough results, and enough difference among them, to learn from."""
     found = []
     for goal in subject.spec.goals[:MOST_GOALS]:

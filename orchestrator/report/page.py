@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from orchestrator.campaign import Campaign
 
 
-def compose(campaigns: Sequence["Campaign"], pair: Sequence[str] | None) -> Page:
+def compose(campaigns: Sequence[Campaign], pair: Sequence[str] | None) -> Page:
     first, *others = {campaign.folder: campaign for campaign in campaigns}.values()
     if others and pair:
         raise CampaignError(

@@ -27,7 +27,7 @@ LONGEST_LABEL = 24
 LONGEST_TITLE = 44
 TIME_UNITS = (("days", 86_400), ("hours", 3_600), ("minutes", 60), ("seconds", 1))
 
-Layout = dict[str, Any]
+type Layout = dict[str, Any]
 _AXIS = {
     "gridcolor": RULE,
     "linecolor": GREY,
@@ -117,7 +117,7 @@ def suits_log(values: Array) -> bool:
     known = values[np.isfinite(values)]
     if not len(known):
         return False
-    return 0 < known.min() < known.max() / 10 and np.median(known) < known.max() / 4
+    return bool(0 < known.min() < known.max() / 10 and np.median(known) < known.max() / 4)
 
 
 def time_unit(longest: float) -> tuple[str, int]:

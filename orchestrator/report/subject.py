@@ -21,7 +21,7 @@ SHORTEST_PAUSE = 60.0  # seconds with no trial under way; less is the strategy's
 class Subject:
     """The arrays have an entry for each of `finished`."""
 
-    def __init__(self, campaign: "Campaign") -> None:
+    def __init__(self, campaign: Campaign) -> None:
         self.status = campaign.status()  # the only read of the journal, which may be growing
         self.store, self.folder = campaign.store, campaign.folder
         ledger, standings = self.store.ledger, self.store.standings

@@ -14,7 +14,7 @@ from orchestrator.trial import Trial
 from orchestrator.wording import counted, value_text
 from strategies.parameters import Parameter, Range
 
-Recommended = dict[str, Any] | None
+type Recommended = dict[str, Any] | None
 SURE, CONTINUE = "How sure is this result?", "Do more trials still pay?"
 FEWEST_TO_JUDGE = 10  # and at least three for each parameter
 WORTHWHILE = 0.01  # of the way from a typical early result to the best

@@ -17,7 +17,7 @@ ROUNDING_OF_ONE_CELL = 0.005  # in a column whose other cells show far more digi
 NEGLIGIBLE_STEP = 0.001
 FAR = 0.15
 
-Pair = tuple[Entry, Trial]
+type Pair = tuple[Entry, Trial]
 
 
 class Changes:

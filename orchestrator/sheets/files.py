@@ -20,7 +20,7 @@ TOP_ROWS = 50  # the header is among these
 SEPARATORS = "\t;,"  # in a tie the comma loses, since it may be a decimal comma
 ZIP_SIGNATURE, OLD_EXCEL_SIGNATURE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
-Row = tuple[int, list[str]]  # its number, as a spreadsheet shows it, and its cells
+type Row = tuple[int, list[str]]  # its number, as a spreadsheet shows it, and its cells
 
 
 @dataclass

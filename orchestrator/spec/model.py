@@ -91,7 +91,7 @@ def _points(value: Any) -> Any:
 
 
 Rows = list[dict[str, Any]]
-Point = tuple[Any, ...]
+type Point = tuple[Any, ...]
 
 
 class Spec(ExecutionSpec):

@@ -138,7 +138,7 @@ class ParameterSpec(Section):
             )
         try:
             number = math.nan if isinstance(given, bool) else float(given)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             number = math.nan
         if not math.isfinite(number):
             raise ValueError(f"{shown(given)} is not a finite number.")

@@ -55,17 +55,17 @@ class Run:
     metrics: list[Metric]  # each key's steps rise; a run that MLflow holds has only the last
     id: str = ""  # once MLflow has it
 
-    def held_as(self, id: str) -> "Run":
+    def held_as(self, id: str) -> Run:
         return replace(self, id=id, metrics=list({m.key: m for m in self.metrics}.values()))
 
-    def keeps_params_of(self, held: "Run") -> bool:
+    def keeps_params_of(self, held: Run) -> bool:
         return held.params.items() <= self.params.items()
 
     def keeps_metrics(self, metrics: Iterable[Metric]) -> bool:
         points = {(m.key, m.step, m.value) for m in self.metrics}
         return all((m.key, m.step, m.value) in points for m in metrics)
 
-    def beyond(self, held: "Run") -> "Run | None":
+    def beyond(self, held: Run) -> Run | None:
         """What must be added to the run that MLflow holds, if anything."""
         last_step = {m.key: m.step for m in held.metrics}
         params = {key: v for key, v in self.params.items() if key not in held.params}

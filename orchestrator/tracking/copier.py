@@ -25,7 +25,7 @@ class Copier:
     Its methods yield after each piece of work.
     """
 
-    def __init__(self, server: "Server", store: Store, folder: Path) -> None:
+    def __init__(self, server: Server, store: Store, folder: Path) -> None:
         self.server, self.store, self.folder = server, store, folder
         self.held: dict[str, Run] = {}
         self.record = 0  # trials that last changed up to here are in MLflow

@@ -24,7 +24,7 @@ from orchestrator.tracking.destination import Destination
 from orchestrator.tracking.server import Server
 
 LOCK_WAIT_SECONDS = 20
-Rows = list[dict[str, Any]]
+type Rows = list[dict[str, Any]]
 
 
 class Database(Server):

@@ -54,7 +54,7 @@ class Destination:
 
 
 def destination_of(
-    campaign: "Campaign", uri: str | None = None, experiment: str | None = None
+    campaign: Campaign, uri: str | None = None, experiment: str | None = None
 ) -> Destination | None:
     """The campaign's own, or else the one given here. None while tracking is off."""
     tracking = _tracking(campaign)
@@ -75,7 +75,7 @@ def absolute_uri(uri: str, base: Path) -> str:
     return _sqlite_uri((base / database.expanduser()).resolve()) if database else uri
 
 
-def _tracking(campaign: "Campaign") -> Tracking | None:
+def _tracking(campaign: Campaign) -> Tracking | None:
     """A campaign opened from its journal has no credentials, but its file may have them."""
     is_overridden = any(keys[0] == "tracking" for keys in campaign.source.overridden)
     if campaign.source.file and not campaign.source.document and not is_overridden:

@@ -137,7 +137,7 @@ class Follower:
             self.copier, self.is_in_doubt = None, False
             yield from self._copy()
 
-    def _connect(self) -> "Server":
+    def _connect(self) -> Server:
         refuse_folders(self.destination)
         gc.disable()  # an import makes no garbage, and looking for it is a fifth of the time
         from orchestrator.tracking.server import Server

@@ -33,7 +33,7 @@ log = logging.getLogger("orchestrator")
 class Mirror:
     """Keeps MLflow in step with a campaign, and never fails the call that wrote to it."""
 
-    def __init__(self, campaign: "Campaign") -> None:
+    def __init__(self, campaign: Campaign) -> None:
         self._campaign = campaign
         self._feed: Feed | None = None
         self._is_nudged = False
@@ -70,11 +70,11 @@ class Mirror:
                 _wait_with_bar(feed)
             self._say_what_is_left(feed)
 
-    def _take_feed(self) -> "Feed | None":
+    def _take_feed(self) -> Feed | None:
         feed, self._feed, self._is_nudged = self._feed, None, False
         return feed
 
-    def _say_what_is_left(self, feed: "Feed") -> None:
+    def _say_what_is_left(self, feed: Feed) -> None:
         if feed.progress.problem:
             if feed.progress.problem != self._warned_of:
                 self._warn(feed.progress.problem)
@@ -96,7 +96,7 @@ class Mirror:
 class Feed:
     """One campaign's mirror to one destination, in a process of ours or of another command."""
 
-    def __init__(self, campaign: "Campaign", destination: Destination) -> None:
+    def __init__(self, campaign: Campaign, destination: Destination) -> None:
         self.folder, self.store, self.destination = campaign.folder, campaign.store, destination
         self.noticeboard = Noticeboard(self.folder, self.store.ledger.id, destination)
         self.progress = Progress()
@@ -170,13 +170,13 @@ class Feed:
             self._process = None  # it is meant to outlive this handle
 
 
-def sync(campaign: "Campaign", uri: str | None = None, experiment: str | None = None) -> str:
+def sync(campaign: Campaign, uri: str | None = None, experiment: str | None = None) -> str:
     feed = synced(campaign, uri, experiment)
     place = str(feed.destination)
     return runs_page(place, feed) if feed.destination.is_web else place
 
 
-def synced(campaign: "Campaign", uri: str | None = None, experiment: str | None = None) -> Feed:
+def synced(campaign: Campaign, uri: str | None = None, experiment: str | None = None) -> Feed:
     if not has_journal(campaign.folder):
         raise CampaignError(f"{campaign.folder} holds no campaign yet. Begin with `run` or `ask`.")
     name = campaign.store.refresh().name
@@ -209,7 +209,7 @@ def runs_page(server: str, feed: Feed) -> str:
     )
 
 
-def _feed_of(campaign: "Campaign") -> Feed | None:
+def _feed_of(campaign: Campaign) -> Feed | None:
     destination = None if away_at(campaign.folder) else destination_of(campaign)
     return Feed(campaign, destination) if destination and has_journal(campaign.folder) else None
 

@@ -50,5 +50,5 @@ class Noticeboard:
         """None if there is no notice, or it is being rewritten."""
         try:
             return Progress(**json.loads(self.path.read_text()))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None

@@ -28,7 +28,7 @@ EXIT_SECONDS = 5
 class Viewer:
     """The address of the runs, and the server that was started to show them, if one was."""
 
-    def __init__(self, url: str, server: "subprocess.Popen[bytes] | None" = None) -> None:
+    def __init__(self, url: str, server: subprocess.Popen[bytes] | None = None) -> None:
         self.url, self.server = url, server
 
     def close(self) -> None:
@@ -45,7 +45,7 @@ class Viewer:
         return f"<MLflow at {self.url}>"
 
 
-def view(campaign: "Campaign", port: int | None = None) -> Viewer:
+def view(campaign: Campaign, port: int | None = None) -> Viewer:
     """Catch MLflow up and, unless it is a server already, serve it to this machine."""
     feed = synced(campaign)
     if feed.destination.is_web:
@@ -56,7 +56,7 @@ def view(campaign: "Campaign", port: int | None = None) -> Viewer:
     return Viewer(runs_page(f"http://{HOST}:{port}", feed), server)
 
 
-def serve(destination: Destination, port: int) -> "subprocess.Popen[bytes]":
+def serve(destination: Destination, port: int) -> subprocess.Popen[bytes]:
     """Start an MLflow server, and return once it answers."""
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
     environment = private_environment() | {
@@ -99,7 +99,7 @@ def _answers(port: int) -> bool:
     return False
 
 
-def _end(server: "subprocess.Popen[bytes]") -> None:
+def _end(server: subprocess.Popen[bytes]) -> None:
     if server.poll() is not None:
         return
     launcher = psutil.Process(server.pid)

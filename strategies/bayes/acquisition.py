@@ -8,7 +8,7 @@ from scipy.special import erfcx, log_ndtr
 from strategies.bayes.gp import Model
 from strategies.parameters import Array
 
-Score = Callable[[Array], Array]  # from points, as rows, to one number each
+type Score = Callable[[Array], Array]  # from points, as rows, to one number each
 ELBOW_ROOM = 0.15
 
 

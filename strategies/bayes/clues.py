@@ -15,7 +15,7 @@ from strategies.parameters import Array
 from strategies.space import Space
 
 TINY = 1e-12  # a squared distance
-Named = dict[str, Array]
+type Named = dict[str, Array]
 
 
 def table_of(clues: Named) -> Array:
@@ -132,7 +132,7 @@ class Clues:
         counts = [count, self._space.dimension, 1 + self._pending_count, count - heights.argmin()]
         gaps = np.array([median / worst, ordered[1] / median, ordered[self._leaders] / median])
         ties = np.count_nonzero(np.diff(ordered) == 0)
-        return [*np.log(counts), *np.log(gaps + 1e-5), np.log1p(ties)]
+        return [*np.log(np.array(counts)), *np.log(gaps + 1e-5), np.log1p(ties)]
 
     def _layout(self) -> list[float]:
         """The kind of space, and where in it the good results lie."""

@@ -101,7 +101,9 @@ class Posterior:
         misfit = max(residuals @ weights, 1e-300)  # count times the amplitude's variance
 
         # The log of how far the shift falls short of so many noise deviations at the best result.
-        shortfall = np.log(self._prior.beliefs.least_shift**2 * at.noise * misfit / count) / 2
+        shortfall = (
+            float(np.log(self._prior.beliefs.least_shift**2 * at.noise * misfit / count)) / 2
+        )
         shortfall = max(shortfall - at.power * vector[-1], 0.0) if self._prior.warped else 0.0
 
         cost, gradient = self._prior.cost(vector)

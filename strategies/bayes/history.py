@@ -9,7 +9,7 @@ from strategies.base import Outcome
 from strategies.parameters import Array
 from strategies.space import Space
 
-Rows = NDArray[np.intp]
+type Rows = NDArray[np.intp]
 CAPACITY = 2048
 
 
@@ -49,7 +49,7 @@ class History:
     @property
     def has_signal(self) -> bool:
         """Whether any two trials ended differently."""
-        return self._size > 1 and self.losses.min() < self.losses.max()
+        return bool(self._size > 1 and self.losses.min() < self.losses.max())
 
     def add(self, outcome: Outcome) -> None:
         self.tried.update(keys([outcome.point]))

@@ -19,7 +19,7 @@ LEVEL = 1.2  # its likely size, in amplitudes
 
 # Features of the numbers in a point. Each adds to the result with a standard normal weight, in
 # units of the amplitude (section 2.7).
-Trend = Callable[[Array], Array]
+type Trend = Callable[[Array], Array]
 
 
 def bowl(numbers: Array, depth: float = 1.2) -> Array:
@@ -48,7 +48,7 @@ class Kernel:
         self._tilt = Tilt(is_label, tilts) if tilts is not None and len(tilts) else None
 
     @classmethod
-    def plain(cls, is_label: Mask) -> "Kernel":
+    def plain(cls, is_label: Mask) -> Kernel:
         """Every parameter counts alike."""
         return cls(is_label, np.ones(len(is_label)))
 

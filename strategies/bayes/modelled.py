@@ -33,7 +33,7 @@ class Fits:
             if name not in self._latest or record["at"] >= self._latest[name]["at"]:
                 self._latest[name] = record
 
-    def including(self, pending: Sequence[Proposal]) -> "Fits":
+    def including(self, pending: Sequence[Proposal]) -> Fits:
         """A copy for one batch, which knows the fits of the running trials too."""
         fits = Fits(self._latest)
         for proposal in pending:

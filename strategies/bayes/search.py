@@ -50,14 +50,14 @@ class Box:
     high: Array
 
     @classmethod
-    def whole(cls, space: Space) -> "Box":
+    def whole(cls, space: Space) -> Box:
         return cls(np.zeros(space.dimension), np.ones(space.dimension))
 
     def holds(self, points: Array) -> Mask:
         return np.all((points >= self.low) & (points <= self.high), axis=1)
 
     @classmethod
-    def around(cls, space: Space, centre: Array, reach: Array | float) -> "Box":
+    def around(cls, space: Space, centre: Array, reach: Array | float) -> Box:
         """The part of the cube within reach of a point. The next level always is."""
         reach = np.maximum(reach, 1.01 / _levels(space))
         reach[space.is_label | is_coarse(space)] = 1
@@ -162,7 +162,9 @@ class Search:
         moved[:, labels] = rng.random((NEARBY, labels.sum()))
         draws = rng.random(shape)
         shares = np.maximum(rng.random((NEARBY, 1)) * 1.5, draws.min(axis=1, keepdims=True))
-        moves = draws <= np.where(labels, np.minimum(shares, 1 / max(2, labels.sum())), shares)
+        moves = draws <= np.where(
+            labels, np.minimum(shares, 1 / max(2, int(labels.sum()))), shares
+        )
         return np.where(moves, moved, origins).clip(box.low, box.high)
 
     def _repair(self, points: Array) -> Array:

@@ -46,7 +46,7 @@ class Relation:
         return getattr(self.claim, "tolerance", None)
 
     @property
-    def parts(self) -> list["Relation"]:
+    def parts(self) -> list[Relation]:
         """Its separate limits, such as the two sides of a range: each is easier to learn."""
         return [Relation(self.text, claim) for claim in self.claim.parts()]
 

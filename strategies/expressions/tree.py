@@ -35,7 +35,7 @@ class Quantity(NamedTuple):
 
 @dataclass(frozen=True)
 class Node:
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """This node and all below it."""
         yield self
         for field in vars(self).values():
@@ -149,7 +149,7 @@ class Claim(Node, ABC):
         """The margin, except that an exact equality keeps the sign of its miss."""
         return self.margin(scope)
 
-    def parts(self) -> list["Claim"]:
+    def parts(self) -> list[Claim]:
         """Claims that together say the same, with no kink where two limits meet."""
         return [self]
 

@@ -15,7 +15,7 @@ import statistics
 from abc import abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,7 +30,7 @@ MOST_LABEL_TRIALS = 12  # at the start of a run
 MOST_EMPTY_RUNS = 3  # in a row that need nothing new, before a random point is taken instead
 BLOCKING_FAILURES = 3  # in a run: it has met a failing region, along which another would creep
 
-Batch = list[int] | None
+type Batch = list[int] | None
 
 
 @dataclass
@@ -42,8 +42,7 @@ class Wanted:
     batch: Batch = None
 
 
-Result = TypeVar("Result")
-Routine = Generator[Wanted, None, Result]
+type Routine[Result] = Generator[Wanted, None, Result]
 
 
 @dataclass(frozen=True)

@@ -111,4 +111,4 @@ class EvolutionaryProgramming(Restarting):
 def tournament_wins(size: int, opponents: int, rng: np.random.Generator) -> Array:
     """For members ranked best first: how many random opponents each is no worse than."""
     drawn = rng.integers(size, size=(size, opponents))
-    return (drawn >= np.arange(size)[:, None]).sum(axis=1)
+    return (drawn >= np.arange(size)[:, None]).sum(axis=1, dtype=float)

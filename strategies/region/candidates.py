@@ -14,7 +14,7 @@ class Candidates:
     def __init__(self, rows: Sequence[Params], points: Array, is_label: Mask) -> None:
         """Rows with the same point count once."""
         first = np.sort(np.unique(_keys(points), return_index=True)[1])
-        self.rows, self.points = [rows[index] for index in first], points[first]
+        self.rows, self.points = [rows[index] for index in first.tolist()], points[first]
         self.is_label = is_label
         self._index_of = {key: index for index, key in enumerate(_keys(self.points).tolist())}
 

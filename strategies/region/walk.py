@@ -32,7 +32,7 @@ class Walk:
     def __call__(self, values: Array, sweeps: int, rng: np.random.Generator) -> Array:
         """Permitted values, after each parameter has had about `sweeps` chances to move."""
         for _ in range(sweeps):
-            for column in self.loose:
+            for column in self.loose.tolist():
                 values = self._keep_permitted(values, self._jump(values, column, rng))
             for _ in range(np.count_nonzero(self.lines.any(axis=0))):
                 values = self._keep_permitted(values, self._slide(values, rng))

@@ -58,7 +58,7 @@ def caution(batch: Batch) -> Score:
     return score
 
 
-def _classify(batch: Batch, failed: Mask) -> tuple["Classifier", bool]:
+def _classify(batch: Batch, failed: Mask) -> tuple[Classifier, bool]:
     """A classifier, and whether it explains the failures clearly better than a constant rate."""
     history = batch.history
     rows = informative(np.where(failed, -np.inf, history.losses), MOST_CLASSIFIED)

@@ -80,8 +80,8 @@ def observed_in_isolation(tmp_path, *command):
     ]
     try:
         subprocess.run([*isolated, "-", "true"], check=True, capture_output=True)
-    except (OSError, subprocess.CalledProcessError):
-        pytest.skip("this machine cannot make a network namespace")
+    except OSError, subprocess.CalledProcessError:
+        pytest.skip("needs network namespaces: Linux, apt install iproute2, and root or userns")
     (tmp_path / "home").mkdir()
     observer = [sys.executable, str(Path(__file__).with_name("observer.py"))]
     env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "home")}

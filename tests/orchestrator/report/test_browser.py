@@ -3,12 +3,12 @@
 import shutil
 
 import pytest
+from playwright import sync_api as playwright
 
 from tests.orchestrator.report import cases
 
-playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium: apt install chromium")
 
 # No name resolves, so the browser's own background services cannot call out either.
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]

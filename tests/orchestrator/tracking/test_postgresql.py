@@ -11,11 +11,10 @@ import pytest
 from tests.orchestrator.tracking.servers import served
 from tests.orchestrator.tracking.support import Shown, connect, tell_some
 
-pytest.importorskip("psycopg")
 INITDB = shutil.which("initdb") or max(
     Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
 )
-pytestmark = pytest.mark.skipif(not INITDB, reason="PostgreSQL is not installed")
+pytestmark = pytest.mark.skipif(not INITDB, reason="needs PostgreSQL: apt install postgresql")
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ OWN_NETWORK = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set l
 
 def hosts_called(folder, *flags):
     if not shutil.which("unshare") or subprocess.run([*OWN_NETWORK, "true"]).returncode:
-        pytest.skip("cannot make a network namespace")
+        pytest.skip("needs network namespaces: Linux, apt install iproute2, and root or userns")
     script = Path(__file__).with_name("eavesdrop.py")
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "OMP_NUM_THREADS": "1"}
     command = [*OWN_NETWORK, sys.executable, "-P", script, *flags]
