@@ -21,7 +21,7 @@ from typing import Any
 
 from benchmarks.problems.peers import CACHE
 from orchestrator import Campaign
-from orchestrator.sheets.candidates import read_candidates
+from orchestrator.tables.candidates import read_candidates
 
 BATCH, BATCHES, GOOD_ENOUGH = 5, 10, 99
 type Batches = Iterator[list[float]]

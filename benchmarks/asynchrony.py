@@ -11,7 +11,7 @@ from benchmarks.classical_peers import Function
 from benchmarks.driver import Driver, cube
 from benchmarks.measure import geometric_mean, simulate
 from strategies import Problem, Proposal
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 NAMES = ("pso", "es", "ga", "ep", "cma-es")
 WORKERS, SIGMA = 32, 1.0

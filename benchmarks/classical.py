@@ -11,7 +11,7 @@ from benchmarks.classical_peers import PEERS, Function, Peer
 from benchmarks.driver import Driver, cube
 from benchmarks.measure import curve, geometric_mean, saving
 from strategies import Problem
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 TRIALS_PER_PARAMETER = 100
 TPE_TRIALS = 100  # whatever the dimension, as Optuna's time grows with the square of it

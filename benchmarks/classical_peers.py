@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 type Function = Callable[[Array], float]
 type Peer = Callable[[Function, int, int, Any], None]  # function, dimension, seed, our options

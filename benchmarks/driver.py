@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from strategies import Outcome, Problem, Proposal, Space, registry
-from strategies.parameters import Array, Range
+from strategies.space.parameters import Array, Range
 
 MOST_DUPLICATES = 8
 

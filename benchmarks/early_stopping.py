@@ -6,7 +6,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from orchestrator import Campaign
-from orchestrator.execution.instance import private
+from orchestrator.execution.ray.connection import private
 
 EXAMPLE = Path(__file__).parents[1] / "examples/early_stopping.yaml"
 

@@ -14,7 +14,7 @@ from benchmarks.evaluation_problems import Case, Values
 from benchmarks.measure import simulate
 from benchmarks.problems.peers import suggest
 from orchestrator import Campaign
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 type Function = Callable[[Array], float]
 type AskAndTell = tuple[Callable[[], tuple[Any, Values]], Callable[[Any, float], Any]]

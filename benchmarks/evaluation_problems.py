@@ -9,7 +9,7 @@ import ioh
 import numpy as np
 
 from objectives import drug_mixture
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 type Values = dict[str, Any]
 

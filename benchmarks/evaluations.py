@@ -15,7 +15,7 @@ from benchmarks.evaluation_peers import GENERAL_PEERS, LOCAL_PEERS, SERIAL_PEERS
 from benchmarks.evaluation_problems import CASES, LONG, Case
 from benchmarks.measure import curve, geometric_mean, saving
 from benchmarks.problems.peers import CACHE
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 TIE = 1e-3  # of the gap between the worst and the best final values
 type Curves = dict[str, Array]

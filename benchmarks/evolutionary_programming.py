@@ -12,8 +12,8 @@ import numpy as np
 
 from benchmarks.driver import cube
 from strategies import Outcome, Problem
-from strategies.parameters import Array
 from strategies.population.ep import EpOptions, EvolutionaryProgramming
+from strategies.space.parameters import Array
 
 DIMENSION, POPULATION = 30, 100
 

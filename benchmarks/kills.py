@@ -21,7 +21,7 @@ from typing import Any
 
 import psutil
 
-from orchestrator.journal import Journal
+from orchestrator.journal.storage import Journal
 
 VICTIMS = {"objective": 9, "worker": 8, "MLflow": 4, "coordinator": 2, "node": 1, "everything": 1}
 TRIALS_PER_KILL = 6
@@ -57,7 +57,7 @@ def serve_cluster() -> None:
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
-    from orchestrator.execution.instance import private
+    from orchestrator.execution.ray.connection import private
 
     def new_node() -> Node:
         settings = RayParams(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 MOST_SAVED = 8.0  # so that one problem cannot decide an average
 

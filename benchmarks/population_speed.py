@@ -11,7 +11,7 @@ from benchmarks.asynchrony import NAMES
 from benchmarks.driver import Driver, cube
 from orchestrator import Campaign
 from strategies import Problem
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 DIMENSION = 10
 BATCH = 48

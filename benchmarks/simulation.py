@@ -10,9 +10,9 @@ from functools import partial
 from itertools import count
 
 from orchestrator import Campaign
-from orchestrator.execution.messages import Ending, Task
-from orchestrator.execution.scheduler import Event, Scheduler, Seat
-from orchestrator.proposer import Proposer
+from orchestrator.execution.objective.messages import Ending, Task
+from orchestrator.execution.scheduling.scheduler import Event, Scheduler, Seat
+from orchestrator.study.proposer import Proposer
 
 MESSAGE_SECONDS = 0.001  # each way between the coordinator and a worker
 

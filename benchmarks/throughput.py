@@ -35,7 +35,7 @@ def tune(folder: str, trials: int) -> None:
     from ray import tune
     from ray.air.integrations.mlflow import MLflowLoggerCallback
 
-    from orchestrator.execution.instance import private
+    from orchestrator.execution.ray.connection import private
 
     with private(num_cpus=2):
         mlflow = MLflowLoggerCallback(f"sqlite:///{folder}/tune.db", experiment_name="tune")

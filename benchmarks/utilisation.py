@@ -15,7 +15,7 @@ from typing import Any
 
 from benchmarks.simulation import Simulation, busy_share
 from orchestrator import Campaign
-from orchestrator.execution.messages import Ending
+from orchestrator.execution.objective.messages import Ending
 
 SPACE = {f"x{n}": {"min": 0, "max": 1} for n in range(5)}
 CENTRE = dict(zip(SPACE, (0.3, 0.62, 0.17, 0.81, 0.44), strict=True))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.errors import CampaignError, RunError
-from orchestrator.trial import Trial
+from orchestrator.journal.trial import Trial
 
 if TYPE_CHECKING:
     from orchestrator.campaign import Campaign

@@ -7,24 +7,25 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
-from orchestrator import folder as folders
-from orchestrator import opening, telling
+from orchestrator import opening
+from orchestrator.analysis.history import history
+from orchestrator.analysis.status import status
 from orchestrator.errors import CampaignError, shown
-from orchestrator.history import history
-from orchestrator.proposer import Proposer
+from orchestrator.journal import folder as folders
+from orchestrator.journal.store import Store
+from orchestrator.journal.trial import Trial
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
-from orchestrator.status import status
-from orchestrator.store import Store
+from orchestrator.study import telling
+from orchestrator.study.proposer import Proposer
 from orchestrator.tracking.mirror import Mirror, sync
 from orchestrator.tracking.viewer import Viewer, view
-from orchestrator.trial import Trial
 
 if TYPE_CHECKING:
     import pandas
     from plotly.graph_objects import Figure
 
-    from orchestrator.execution.submission import Submission
+    from orchestrator.remote.submission import Submission
     from orchestrator.sheets.receipt import Receipt
 
 type AnyPath = str | PathLike[str]
@@ -97,10 +98,10 @@ class Campaign:
 
     def _open_as_journalled(self) -> None:
         self.store = opening.open_existing(self.folder)
-        ledger = self.store.ledger
-        file = (self.folder / ledger.file).resolve() if ledger.file else None
-        self.source = Source(ledger.settings, file.parent if file else Path.cwd(), file)
-        self.given = ledger.spec
+        state = self.store.state
+        file = (self.folder / state.file).resolve() if state.file else None
+        self.source = Source(state.settings, file.parent if file else Path.cwd(), file)
+        self.given = state.spec
 
     def _change(self, keys: dict[str, Any], set: Sequence[str] = (), fresh: bool = False) -> None:
         source = self.source.changed(set, keys)
@@ -124,7 +125,7 @@ class Campaign:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Campaign {self.store.ledger.name}: {len(self.store.ledger.trials)} trials>"
+        return f"<Campaign {self.store.state.name}: {len(self.store.state.trials)} trials>"
 
     @cached_property
     def mirror(self) -> Mirror:
@@ -143,7 +144,7 @@ class Campaign:
         **options: Any,
     ) -> Trial | None:
         """Evaluate on Ray until the budget is met, and return the best trial."""
-        from orchestrator.execution.driver import run
+        from orchestrator.execution.ray.driver import run
 
         self._change({"budget": budget, "workers": workers, "strategy": strategy}, fresh=fresh)
         run(self, objective, **options)
@@ -164,7 +165,7 @@ class Campaign:
 
         `address` is that of Ray's dashboard, by default the one used last.
         """
-        from orchestrator.execution.submission import follow, submit
+        from orchestrator.remote.submission import follow, submit
 
         follow(self.folder, address)
         self._change({"budget": budget, "workers": workers, "strategy": strategy}, fresh=fresh)
@@ -175,7 +176,7 @@ class Campaign:
 
         `abandon` takes the campaign back as it is, even from a cluster that has gone.
         """
-        from orchestrator.execution.submission import fetch
+        from orchestrator.remote.submission import fetch
 
         fetch(self.folder, self.store, address, abandon=abandon)
         self.mirror.nudge()
@@ -183,7 +184,7 @@ class Campaign:
     def stop(self, *, now: bool = False) -> bool:
         """Ask a run to end, once its trials have or `now`. False if none is running."""
         if folders.away_at(self.folder):
-            from orchestrator.execution.submission import stop
+            from orchestrator.remote.submission import stop
 
             return stop(self.folder, self.store, now=now)
         is_running = folders.is_running(self.folder)
@@ -193,7 +194,7 @@ class Campaign:
 
     def logs(self, trial: int | None = None) -> dict[int, str]:
         """What each trial has printed, or just one, by id."""
-        from orchestrator.execution.capture import read_logs
+        from orchestrator.execution.objective.logs import read_logs
 
         if trial is not None:
             self.store.refresh().trial(trial)
@@ -217,7 +218,7 @@ class Campaign:
 
             check_output(Path(output))
             if trials := self.ask(n, pending=pending):
-                plate(self.store.ledger, trials).save(Path(output))
+                plate(self.store.state, trials).save(Path(output))
             return trials
         if pending:
             return [trial for trial in self.trials if trial.state == "pending"]
@@ -282,39 +283,39 @@ class Campaign:
     @property
     def spec(self) -> Spec:
         """The settings in force."""
-        return self.store.ledger.spec
+        return self.store.state.spec
 
     @property
     def trials(self) -> list[Trial]:
-        return self._look(lambda store: [trial.copy() for trial in store.ledger.trials.values()])
+        return self._look(lambda store: [trial.copy() for trial in store.state.trials.values()])
 
     @property
     def best(self) -> Trial | None:
         """The best completed, feasible trial. The repeats of a point are judged by their mean."""
-        return self._look(lambda store: store.standings.best)
+        return self._look(lambda store: store.incumbents.best)
 
     @property
     def pareto(self) -> list[Trial]:
         """The feasible trials that no other beats on every goal."""
-        return self._look(lambda store: store.standings.pareto)
+        return self._look(lambda store: store.incumbents.pareto)
 
     @property
     def recommended(self) -> dict[str, Any] | None:
         """The `params` with the best posterior mean, and the results `predicted` for them."""
-        from orchestrator.insight import recommend
+        from orchestrator.analysis.predictions import recommend
 
         return self._look(recommend)
 
     @property
     def active_constraints(self) -> list[dict[str, Any]]:
         """The constraints that hold the best back, with what relaxing each by 1 would gain."""
-        from orchestrator.insight import active_constraints
+        from orchestrator.analysis.predictions import active_constraints
 
         return self._look(active_constraints)
 
     def predict(self, params: Mapping[str, Any]) -> dict[str, dict[str, float]]:
         """For each result, the `mean` of a new reading and its 95% interval, `low` to `high`."""
-        from orchestrator.insight import predict
+        from orchestrator.analysis.predictions import predict
 
         return self._look(lambda store: predict(store, params))
 
@@ -359,6 +360,6 @@ class Campaign:
 
     def to_frame(self) -> pandas.DataFrame:
         """A row for each trial, indexed by its id, with a column for each parameter and result."""
-        from orchestrator.frame import to_frame
+        from orchestrator.analysis.frame import to_frame
 
         return to_frame(self.trials, self.spec)

@@ -6,12 +6,12 @@ import secrets
 from pathlib import Path
 from uuid import uuid4
 
-from orchestrator import folder as folders
-from orchestrator.edits import check_edit, differences
 from orchestrator.errors import CampaignError
+from orchestrator.journal import folder as folders
+from orchestrator.journal.store import Store
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
-from orchestrator.store import Store
+from orchestrator.study.edits import check_edit, differences
 
 log = logging.getLogger("orchestrator")
 
@@ -19,7 +19,7 @@ log = logging.getLogger("orchestrator")
 def open_existing(folder: Path) -> Store:
     """A campaign as its journal has it."""
     store = Store(folder) if folders.has_journal(folder) else None
-    if not (store and store.ledger.id):
+    if not (store and store.state.id):
         raise CampaignError(
             f"{folder} holds no campaign. Name a campaign file, or give parameters and a goal."
         )
@@ -30,7 +30,7 @@ def open_existing(folder: Path) -> Store:
 def follow_cluster(folder: Path) -> None:
     """Bring a submitted campaign's journal up to date. What is here is worth showing anyway."""
     if folders.away_at(folder):
-        from orchestrator.execution.submission import follow
+        from orchestrator.remote.submission import follow
 
         try:
             follow(folder)
@@ -51,11 +51,11 @@ def preview_edit(store: Store, file: Path) -> None:
         source = Source.read(file)
         spec = source.validate()
         with source.explained():
-            check_edit(store.ledger, spec)
+            check_edit(store.state, spec)
     except CampaignError as error:
         log.warning("%s\nThis is the campaign under its earlier settings.", error)
         return
-    if (settings := spec.for_record()) != store.ledger.settings:
+    if (settings := spec.for_record()) != store.state.settings:
         store.preview(settings)
 
 
@@ -79,16 +79,16 @@ def open_with(folder: Path, source: Source, spec: Spec, *, fresh: bool = False) 
 
 def _configure(store: Store, folder: Path, source: Source, spec: Spec) -> None:
     settings = spec.for_record()
-    file = os.path.relpath(source.file.resolve(), folder) if source.file else store.ledger.file
-    if (settings, file) == (store.ledger.settings, store.ledger.file):
+    file = os.path.relpath(source.file.resolve(), folder) if source.file else store.state.file
+    if (settings, file) == (store.state.settings, store.state.file):
         return
     if folders.is_running(folder):
         log.info("The campaign is running, so it keeps the settings that it was started with.")
         return
-    with store.transaction() as ledger, source.explained():
-        if ledger.id:
-            check_edit(ledger, spec)
-            for line in differences(ledger.settings, settings):
+    with store.transaction() as state, source.explained():
+        if state.id:
+            check_edit(state, spec)
+            for line in differences(state.settings, settings):
                 log.info("Changed %s", line)
         else:
             name = source.file.stem if source.file else folder.name.removesuffix(folders.SUFFIX)
@@ -99,8 +99,8 @@ def _configure(store: Store, folder: Path, source: Source, spec: Spec) -> None:
 
 def _settle_open_trials(store: Store) -> None:
     """After an edit, a trial may lack nothing any more, or be one that no run should start."""
-    spec = store.ledger.spec
-    for trial in list(store.ledger.open.values()):
+    spec = store.state.spec
+    for trial in list(store.state.open.values()):
         if trial.state == "pending" and not spec.scoring.missing(trial.results):
             store.append("ended", id=trial.id, state="completed")
         elif trial.origin == "dispatched" and not spec.may_propose(trial.params):

@@ -1,6 +1,6 @@
 """The search space and the optimisers: pure numerics, with no I/O."""
 
 from strategies.base import Feature, Options, Outcome, Problem, Proposal, Strategy, option
-from strategies.space import Space
+from strategies.space.cube import Space
 
 __all__ = ["Feature", "Options", "Outcome", "Problem", "Proposal", "Space", "Strategy", "option"]

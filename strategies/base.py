@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 type Memo = dict[str, Any]  # small, and of JSON's types only (finite numbers; lists, not arrays)
 

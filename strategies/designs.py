@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 
 from strategies.base import Feature, Options, Outcome, Problem, Proposal, Strategy, option
-from strategies.parameters import Array, Labels, Parameter
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array, Labels, Parameter
 
 BLOCK = 256  # points made, and tested against the known constraints, at a time
 GOLDEN_SECTION = (math.sqrt(5) - 1) / 2

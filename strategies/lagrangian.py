@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from strategies.base import Options, Outcome, Problem, Proposal, Strategy
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 FIRST_PENALTY = 4.0  # mild, as a steep one makes a narrow valley along each active constraint
 PENALTY_GROWTH = 2.0

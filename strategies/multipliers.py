@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from strategies.parameters import Array, Mask
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array, Mask
 
 STEP = 0.005  # of each range, for finite differences
 NEAR = 0.03  # a limit this close, as a share of the ranges, is pressed against

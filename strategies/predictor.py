@@ -13,8 +13,8 @@ from strategies.bayes.gp import Z_95, Model
 from strategies.bayes.history import Rows, informative
 from strategies.bayes.kernel import slopes_and_curves
 from strategies.bayes.prior import OPEN_MINDED
-from strategies.parameters import Array, Mask
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array, Mask
 
 MOST_FITTED, MOST_MODELLED = 300, 1000  # distinct points: for the hyperparameters, and in all
 POOLED = 50  # how many points with similar results share an estimate of their scatter

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from strategies.base import Outcome
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 
 def usable(outcome: Outcome, space: Space) -> bool:

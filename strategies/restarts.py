@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from strategies.base import Memo, Outcome, Problem, Proposal, Strategy
-from strategies.moves import Moves
-from strategies.parameters import Array
 from strategies.ranking import beats, usable
+from strategies.space.moves import Moves
+from strategies.space.parameters import Array
 
 RESOLUTION = 1e-7  # points closer than this in every coordinate are as good as one
 

@@ -12,9 +12,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
 from strategies.base import Feature, Options, Outcome, Problem, Proposal, Strategy, option
-from strategies.moves import Moves
-from strategies.parameters import Array
 from strategies.ranking import order, usable
+from strategies.space.moves import Moves
+from strategies.space.parameters import Array
 
 MOST_GOOD = 25
 MOST_KEPT = 500  # results in the model: the better half of them, and the latest

@@ -3,6 +3,7 @@
 import os
 from contextlib import ExitStack
 from itertools import count
+from textwrap import dedent
 
 import pytest
 from click.testing import CliRunner
@@ -49,6 +50,21 @@ def new_campaign(tmp_path):
 
     with ExitStack() as stack:
         yield open_campaign
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Writes a file in the test's folder, which is the working directory."""
+    monkeypatch.chdir(tmp_path)
+
+    def write_file(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(dedent(text).lstrip("\n"))
+        path.chmod(0o755)
+        return path
+
+    return write_file
 
 
 @pytest.fixture

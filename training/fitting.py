@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, silu
 
 from strategies.bayes.judge import GAINS, log_odds, worth_of_passing
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 from training.recording import Decisions
 
 WIDTH = 64

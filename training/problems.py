@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from strategies import Space
 from strategies.bayes.judge import MOST_PARAMETERS, MOST_PENDING
-from strategies.parameters import Array, Labels, Parameter, Range, Steps
+from strategies.space.parameters import Array, Labels, Parameter, Range, Steps
 from training import shapes
 from training.shapes import Shape, between, sometimes
 

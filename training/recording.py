@@ -13,7 +13,7 @@ from strategies.bayes.judge import most_results
 from strategies.bayes.modelled import Batch, best_points
 from strategies.bayes.search import Box
 from strategies.bayes.turns import Turns
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 from training.problems import MadeUp
 
 VARIANTS, RIVALS = 7, 16  # of the chosen point

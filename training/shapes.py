@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 Shape = Callable[[Array], Array]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.problems.tasks import Answer, Task
-from strategies.expressions import parse
+from strategies.space.expressions import parse
 
 CACHE = Path(tempfile.gettempdir()) / "blackbox-orchestrator-peers"
 

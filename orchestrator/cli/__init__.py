@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from orchestrator.cli import bench, looking, reporting, running, setup, submitting, tracking
+from orchestrator.cli import inspect, lab, reporting, running, setup, submitting, tracking
 from orchestrator.errors import CampaignError, RunError
 
-MODULES = (setup, running, submitting, bench, looking, reporting, tracking)
+MODULES = (setup, running, submitting, lab, inspect, reporting, tracking)
 
 
 class _Commands(click.Group):

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from orchestrator import folder as folders
-from orchestrator.cli.looking import print_best
+from orchestrator.cli.inspect import print_best
 from orchestrator.cli.options import campaign_argument, fresh_option, json_option, load, set_option
 from orchestrator.cli.output import print_json, print_table, say
+from orchestrator.journal import folder as folders
 from orchestrator.wording import counted, duration_text, value_text, values_text
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
@@ -98,7 +98,7 @@ def stop(file: Path, directory: Path | None, now: bool) -> None:
     elif now:
         say("Stopping now.")
     else:
-        running = counted(campaign.store.ledger.counts["running"], "running trial")
+        running = counted(campaign.store.state.counts["running"], "running trial")
         say(f"The run will end after its {running}. To kill them instead, add --now.")
 
 

@@ -9,8 +9,8 @@ import click
 
 from orchestrator.cli.options import encoding_option, json_option, load, sheet_option
 from orchestrator.cli.output import print_json, print_table, say
+from orchestrator.cli.starter import write_starter
 from orchestrator.errors import CampaignError
-from orchestrator.starter import write_starter
 from orchestrator.wording import counted
 
 
@@ -81,8 +81,8 @@ def strategies(name: str | None, as_json: bool) -> None:
 
 
 def _describe(name: str) -> dict[str, Any]:
-    from orchestrator.choice import find_strategy
     from orchestrator.spec.fields import Mistake
+    from orchestrator.spec.strategy import find_strategy
 
     try:
         kind = find_strategy(name, Path.cwd())

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from orchestrator import folder as folders
 from orchestrator.cli.options import campaign_argument, fresh_option, json_option, load, set_option
 from orchestrator.cli.output import print_json, say
+from orchestrator.journal import folder as folders
 from orchestrator.wording import counted
 
 address_option = click.option(
@@ -45,7 +45,7 @@ def submit(
     Example:
       orchestrator submit svm.yaml --address http://127.0.0.1:8265
     """
-    from orchestrator.execution.submission import follow, submit
+    from orchestrator.remote.submission import follow, submit
 
     follow(folders.locate(file, directory), address)  # edits take effect only once it is home
     campaign = load(file, directory, set=changes, offline=True, **settings)
@@ -79,7 +79,7 @@ def fetch(file: Path, directory: Path | None, address: str | None, abandon: bool
     """
     campaign = load(file, directory, look=True, offline=True)
     campaign.fetch(address, abandon=abandon)
-    trials = counted(len(campaign.store.ledger.trials), "trial")
+    trials = counted(len(campaign.store.state.trials), "trial")
     rest = "It is still running." if folders.away_at(campaign.folder) else "It is home again."
     say(f"{campaign.folder} holds {trials}. {rest}")
 
@@ -93,7 +93,7 @@ def on_head(request: str) -> None:
     Example:
       orchestrator on-head '{"campaign": ID, ...}'
     """
-    from orchestrator.execution.head import answer
+    from orchestrator.remote.head import answer
 
     answer(json.loads(request))
 

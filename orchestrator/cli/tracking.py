@@ -50,7 +50,7 @@ def sync(file: Path, directory: Path | None, uri: str | None, experiment: str | 
     """
     campaign = load(file, directory, look=True)
     place = campaign.sync(uri, experiment)
-    say(f"MLflow is up to date, with {counted(len(campaign.store.ledger.trials), 'trial')}.")
+    say(f"MLflow is up to date, with {counted(len(campaign.store.state.trials), 'trial')}.")
     click.echo(place)
 
 

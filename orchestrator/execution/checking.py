@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator import folder as folders
-from orchestrator.edits import check_edit
 from orchestrator.errors import CampaignError, RunError
-from orchestrator.execution.evaluator import Evaluator
-from orchestrator.execution.job import make_job
-from orchestrator.execution.messages import Ending, Job, Task
-from orchestrator.execution.outcomes import ended_record, with_output
+from orchestrator.execution.objective.evaluator import Evaluator
+from orchestrator.execution.objective.job import make_job
+from orchestrator.execution.objective.messages import Ending, Job, Task
+from orchestrator.execution.scheduling.outcomes import ended_record, with_output
+from orchestrator.journal import folder as folders
+from orchestrator.journal.store import Store
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
-from orchestrator.store import Store
+from orchestrator.study.edits import check_edit
 from orchestrator.wording import values_text
 
 SAMPLES = 5
@@ -35,7 +35,7 @@ def check_file(file: Path, folder: Path, changes: Sequence[str], *, trial: bool)
     with source.explained():
         if folders.has_journal(folder):
             with closing(Store(folder)) as store:
-                check_edit(store.ledger, spec)
+                check_edit(store.state, spec)
         if spec.objective or spec.command or trial:
             job = make_job(spec, source.base, folder, None)
             found["trial"] = _try(job, spec, samples[0] if trial else None)

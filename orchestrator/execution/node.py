@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from orchestrator.execution.jobs_api import token
+from orchestrator.remote.jobs_api import token
 
 NO_OUTSIDE_CALLS = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.status import overdue
+from orchestrator.analysis.status import overdue
 from orchestrator.wording import counted, duration_text, printable, values_text
 
 type Summary = dict[str, Any]

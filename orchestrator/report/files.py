@@ -6,7 +6,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from orchestrator.errors import CampaignError
-from orchestrator.folder import has_journal
+from orchestrator.journal.folder import has_journal
 
 FILE_NAME = "report.html"
 SIGNATURE = '<meta name="generator" content="blackbox-orchestrator">'

@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from orchestrator import insight
-from orchestrator.goals import Goal
+from orchestrator.analysis import predictions
 from orchestrator.report.subject import Subject, loss
+from orchestrator.spec.goals import Goal
 from orchestrator.spec.points import TOLERATED_EXCESS
-from strategies.parameters import Array, Mask
 from strategies.predictor import Predictor
-from strategies.space import INACTIVE
+from strategies.space.cube import INACTIVE
+from strategies.space.parameters import Array, Mask
 
 FEWEST_READINGS = 5
 MOST_GOALS = 4
@@ -26,7 +26,7 @@ def outlooks(subject: Subject) -> list[Outlook]:
     for goal in subject.spec.goals[:MOST_GOALS]:
         readings = subject.readings(goal.name)[subject.is_completed]
         can_learn = len(readings) >= FEWEST_READINGS and readings.min() < readings.max()
-        if can_learn and (predictor := insight.predictor(subject.store, goal.name)):
+        if can_learn and (predictor := predictions.predictor(subject.store, goal.name)):
             found.append(Outlook(subject, goal, predictor))
     return found
 
@@ -150,7 +150,7 @@ class Outlook:
         scoring, columns = self.subject.spec.scoring, self.space.columns(points)
         for name in scoring.required:
             is_needed = any(name in each.names for each in scoring.measured)
-            if is_needed and (predictor := insight.predictor(self.subject.store, name)):
+            if is_needed and (predictor := predictions.predictor(self.subject.store, name)):
                 columns[name] = predictor.predict(self._parked(points)).mean
         excess = np.full(len(points), -1.0)
         for constraint in scoring.constraints:

@@ -8,12 +8,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from orchestrator.errors import CampaignError
-from orchestrator.report import comparison, effects, maps, operations, progress, tradeoffs
-from orchestrator.report.answer import answer, facts
 from orchestrator.report.files import SIGNATURE
 from orchestrator.report.layout import Page
-from orchestrator.report.listing import listing
 from orchestrator.report.outlook import outlooks
+from orchestrator.report.sections import comparison, effects, maps, operations, progress, tradeoffs
+from orchestrator.report.sections.answer import answer, facts
+from orchestrator.report.sections.listing import listing
 from orchestrator.report.subject import Subject
 
 if TYPE_CHECKING:

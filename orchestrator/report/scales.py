@@ -8,7 +8,7 @@ from orchestrator.report import style
 from orchestrator.report.style import Layout
 from orchestrator.report.subject import Subject
 from orchestrator.wording import value_text
-from strategies.parameters import Array, Choice, Labels, Range
+from strategies.space.parameters import Array, Choice, Labels, Range
 
 MOST_LISTED = 60
 

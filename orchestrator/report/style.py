@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from plotly import graph_objects as go
 
+from orchestrator.journal.trial import Trial
 from orchestrator.report.subject import Subject
 from orchestrator.spec.model import Spec
-from orchestrator.trial import Trial
 from orchestrator.wording import printable, value_text
-from strategies.parameters import Array, Mask
+from strategies.space.parameters import Array, Mask
 
 INK, MUTED, RULE = "#1c2733", "#5d6b7a", "#e6eaee"
 BLUE, PALE_BLUE, BAND = "#1769aa", "#8db6d9", "rgba(23,105,170,0.15)"

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from orchestrator.goals import Goal
-from orchestrator.trial import SPENT_STATES, Trial
+from orchestrator.journal.trial import SPENT_STATES, Trial
+from orchestrator.spec.goals import Goal
 from orchestrator.wording import heading
-from strategies.parameters import Array, Mask
+from strategies.space.parameters import Array, Mask
 
 if TYPE_CHECKING:
     from orchestrator.campaign import Campaign
@@ -24,13 +24,13 @@ class Subject:
     def __init__(self, campaign: Campaign) -> None:
         self.status = campaign.status()  # the only read of the journal, which may be growing
         self.store, self.folder = campaign.store, campaign.folder
-        ledger, standings = self.store.ledger, self.store.standings
-        self.name, self.spec = ledger.name, ledger.spec
-        self.best, self.pareto = standings.best, standings.pareto
-        self.trials = list(ledger.trials.values())
+        state, incumbents = self.store.state, self.store.incumbents
+        self.name, self.spec = state.name, state.spec
+        self.best, self.pareto = incumbents.best, incumbents.pareto
+        self.trials = list(state.trials.values())
         self.finished = [
             entry
-            for entry in ledger.finished
+            for entry in state.finished
             if isinstance(entry, Trial) and entry.state in SPENT_STATES
         ]
         self.is_completed = np.array(
@@ -71,7 +71,7 @@ class Subject:
 
     @cached_property
     def _losses(self) -> Array:
-        known, point = self.store.standings.feasible, self.spec.point
+        known, point = self.store.incumbents.feasible, self.spec.point
         none = (np.nan,) * len(self.spec.goals)
         rows = [known.get(point(trial.params), none) for trial in self.finished]
         return np.where(self.is_completed[:, None], np.reshape(rows, (-1, len(none))), np.nan)

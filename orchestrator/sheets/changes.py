@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
+from orchestrator.journal.trial import Trial
 from orchestrator.sheets.entries import Entry, as_value
-from orchestrator.sheets.numbers import is_copy, is_rounding
 from orchestrator.spec.model import Spec
 from orchestrator.spec.parameter import ParameterSpec, is_number
-from orchestrator.trial import Trial
+from orchestrator.tables.numbers import is_copy, is_rounding
 
 # Each is a share of a parameter's range.
 ROUNDING_OF_A_COLUMN = 0.02  # the most that display rounding may move a value

@@ -3,10 +3,10 @@
 from typing import Any
 
 from orchestrator.errors import suggestion
-from orchestrator.readings import out_of_bounds
 from orchestrator.sheets.entries import Entry, EntryReader, as_value
 from orchestrator.sheets.matching import agrees
 from orchestrator.spec.parameter import ParameterSpec
+from orchestrator.spec.readings import out_of_bounds
 from orchestrator.wording import value_text
 
 

@@ -6,18 +6,18 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator import folder as folders
 from orchestrator import opening
 from orchestrator.errors import CampaignError, shown
-from orchestrator.sheets.candidates import usual_spellings
-from orchestrator.sheets.cells import key
-from orchestrator.sheets.files import Grid, read_grids
+from orchestrator.journal import folder as folders
 from orchestrator.sheets.guessing import Column, Roles, guess_roles
 from orchestrator.sheets.importing import tell_past
 from orchestrator.sheets.receipt import Receipt
-from orchestrator.sheets.table import Table, find_table, is_mostly_numeric, only_table
 from orchestrator.spec.source import Source
 from orchestrator.spec.yaml_reader import Document
+from orchestrator.tables.candidates import usual_spellings
+from orchestrator.tables.cells import key
+from orchestrator.tables.files import Grid, read_grids
+from orchestrator.tables.table import Table, find_table, is_mostly_numeric, only_table
 from orchestrator.wording import printable
 
 log = logging.getLogger("orchestrator")

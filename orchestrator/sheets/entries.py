@@ -10,8 +10,10 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
-from orchestrator.ledger import Ledger
-from orchestrator.sheets.cells import (
+from orchestrator.journal.state import CampaignState
+from orchestrator.sheets.layout import CAMPAIGN, TRIAL, Layout, setting_names
+from orchestrator.spec.parameter import ParameterSpec
+from orchestrator.tables.cells import (
     DASHES,
     NOT_AVAILABLE,
     Dated,
@@ -19,11 +21,9 @@ from orchestrator.sheets.cells import (
     failure,
     key,
 )
-from orchestrator.sheets.files import Row
-from orchestrator.sheets.layout import CAMPAIGN, TRIAL, Layout, setting_names
-from orchestrator.sheets.numbers import NumberColumn, is_percentage
-from orchestrator.sheets.table import Table
-from orchestrator.spec.parameter import ParameterSpec
+from orchestrator.tables.files import Row
+from orchestrator.tables.numbers import NumberColumn, is_percentage
+from orchestrator.tables.table import Table
 
 RESULT_ADVICE = "Write a number or `failed`, or leave it empty for now."
 _ID = re.compile(r"#?(\d{1,15})(?:[.,]0*)?")
@@ -75,8 +75,8 @@ def as_value(read: Any) -> Any:
 class EntryReader:
     """Reads a table's rows, and objects to each cell that it cannot be sure of."""
 
-    def __init__(self, table: Table, ledger: Ledger) -> None:
-        self.table, self.ledger, self.spec = table, ledger, ledger.spec
+    def __init__(self, table: Table, state: CampaignState) -> None:
+        self.table, self.state, self.spec = table, state, state.spec
         self.layout = Layout(table, self.spec)
         self.columns = columns = self.layout.columns
         self._measured = [name for name in self.spec.measured_names if name in columns]
@@ -184,7 +184,7 @@ class EntryReader:
         return 0
 
     def _has_only_fractions(self, name: str) -> bool:
-        values = [trial.results.get(name, 0) for trial in self.ledger.trials.values()]
+        values = [trial.results.get(name, 0) for trial in self.state.trials.values()]
         for cell in self.table.column(self.columns[name]) if name in self.columns else ():
             with suppress(ValueError):
                 values.append(0 if is_percentage(cell) else float(self._numbers[name].read(cell)))

@@ -9,11 +9,11 @@ from itertools import combinations, pairwise
 from statistics import median
 
 from orchestrator.errors import CampaignError, shown, suggestion
-from orchestrator.sheets.candidates import is_code
-from orchestrator.sheets.cells import DASHES, Dated, key
 from orchestrator.sheets.layout import CAMPAIGN, DETAILS, TRIAL
-from orchestrator.sheets.numbers import Notation, NumberColumn, is_percentage
-from orchestrator.sheets.table import Table, is_mostly_numeric
+from orchestrator.tables.candidates import is_code
+from orchestrator.tables.cells import DASHES, Dated, key
+from orchestrator.tables.numbers import Notation, NumberColumn, is_percentage
+from orchestrator.tables.table import Table, is_mostly_numeric
 
 GAINS = re.compile(r"\b(yield|yld|selectivity|purity|conversion|ee|ton|score|accuracy)\b")
 LOSSES = re.compile(r"\b(loss|error|cost|impurity|impurities|defects?|waste|toxicity|rmse)\b")

@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator import telling
 from orchestrator.errors import CampaignError, shown
-from orchestrator.readings import LONGEST_NOTE, Reading
-from orchestrator.sheets.cells import tidy
+from orchestrator.journal.store import Store
+from orchestrator.journal.trial import Trial
 from orchestrator.sheets.changes import Changes
 from orchestrator.sheets.checking import checked_params, checked_results
 from orchestrator.sheets.entries import Entry, EntryReader
-from orchestrator.sheets.files import read_grids
 from orchestrator.sheets.layout import CAMPAIGN, TRIAL, results_table
 from orchestrator.sheets.matching import Matcher
 from orchestrator.sheets.receipt import Receipt
-from orchestrator.sheets.table import Table
 from orchestrator.sheets.writing import cell_text
-from orchestrator.store import Store
-from orchestrator.trial import Trial
+from orchestrator.spec.readings import LONGEST_NOTE, Reading
+from orchestrator.study import telling
+from orchestrator.tables.cells import tidy
+from orchestrator.tables.files import read_grids
+from orchestrator.tables.table import Table
 from orchestrator.wording import counted, value_text, values_text
 
 REFUSAL = "Nothing was recorded"
@@ -46,13 +46,13 @@ def tell_sheet(
 ) -> Receipt:
     """Record a CSV or xlsx file, or for the path - standard input."""
     table = results_table(read_grids(path, sheet, encoding), store.refresh().spec)
-    reader = EntryReader(table, store.ledger)
+    reader = EntryReader(table, store.state)
     return tell_entries(store, reader, list(reader.entries()), Options(**options))
 
 
 def tell_past(store: Store, table: Table) -> Receipt:
     """Record experiments from before the campaign, whatever ids they had then."""
-    reader = EntryReader(table, store.ledger)
+    reader = EntryReader(table, store.state)
     entries = [replace(entry, is_own_number=True) for entry in reader.entries()]
     return tell_entries(store, reader, entries, Options())
 
@@ -73,39 +73,39 @@ class _Import:
     def __init__(
         self, store: Store, reader: EntryReader, entries: list[Entry], options: Options
     ) -> None:
-        self.store, self.ledger, self.spec = store, store.ledger, store.ledger.spec
+        self.store, self.state, self.spec = store, store.state, store.state.spec
         self.reader, self.table, self.entries = reader, reader.table, entries
         self.options = options
-        self.matcher = Matcher(self.ledger, entries, self.table.grid.file)
+        self.matcher = Matcher(self.state, entries, self.table.grid.file)
         self.notices = self.table.notices
         self._row_that_told: dict[int, int] = {}  # by trial id
         self._idle_rows: list[int] = []
 
     def run(self) -> Receipt:
-        start, losses = self.ledger.last_record, self.store.standings.best_losses
+        start, losses = self.state.last_record, self.store.incumbents.best_losses
         fresh = [entry for entry in self.entries if entry.number not in self.matcher.as_imported]
         self._refuse_foreign([entry for entry in fresh if not entry.is_own_number])
         changes = self._changes([entry for entry in fresh if entry.names_a_trial])
         corrected = set() if self.options.repeats else self._object_to_corrections(fresh)
         unchanged = 0
         for entry in self.entries:
-            before = self.ledger.last_record
+            before = self.state.last_record
             if entry.number not in corrected:
                 self._take(entry, changes.by_row.get(entry.number, {}))
-            unchanged += entry.has_outcome and self.ledger.last_record == before
+            unchanged += entry.has_outcome and self.state.last_record == before
         self.table.refuse_if_faulty(REFUSAL)
         if idle := self._idle_rows:
             self.notices.append(
                 f"Skipped {counted(len(idle), 'row')} with no trial id and no result, "
                 f"first row {idle[0]}."
             )
-        standings = self.store.standings
+        incumbents = self.store.incumbents
         return Receipt(
-            recorded=[t.copy() for t in self.ledger.trials.values() if t.changed > start],
+            recorded=[t.copy() for t in self.state.trials.values() if t.changed > start],
             unchanged=unchanged,
-            pending=[trial.id for trial in self.ledger.open.values() if trial.state == "pending"],
-            best=standings.best,
-            is_new_best=standings.best_losses != losses,
+            pending=[trial.id for trial in self.state.open.values() if trial.state == "pending"],
+            best=incumbents.best,
+            is_new_best=incumbents.best_losses != losses,
             notices=self.notices,
             dry_run=self.options.dry_run,
             spec=self.spec,
@@ -113,11 +113,11 @@ class _Import:
 
     def _refuse_foreign(self, entries: list[Entry]) -> None:
         for entry in entries:
-            if entry.campaign not in ("", self.ledger.id):
+            if entry.campaign not in ("", self.state.id):
                 cell = entry.row[1][self.reader.columns[CAMPAIGN]]
                 raise CampaignError(
                     f"{REFUSAL}: {self.table.grid} is from another campaign. Row {entry.number} "
-                    f"has the campaign {shown(str(cell))}, and this one is {self.ledger.id}. To "
+                    f"has the campaign {shown(str(cell))}, and this one is {self.state.id}. To "
                     "learn from its results anyway, delete its trial and campaign columns."
                 )
 
@@ -174,9 +174,9 @@ class _Import:
             )
         if self.table.is_faulty(entry.number):
             return
-        before, was = self.ledger.last_record, dict(trial.params)
+        before, was = self.state.last_record, dict(trial.params)
         telling.record(self.store, trial, reading, as_run)
-        if self.ledger.last_record != before:
+        if self.state.last_record != before:
             self._row_that_told[trial.id] = entry.number
         if moved := [
             f"{name} = {value_text(value)} (not {value_text(was.get(name)) or 'unset'})"

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from orchestrator.errors import CampaignError, shown
-from orchestrator.sheets.cells import key, same_unit
-from orchestrator.sheets.files import TOP_ROWS, Grid
-from orchestrator.sheets.table import Table, only_table
 from orchestrator.spec.model import Spec
+from orchestrator.tables.cells import key, same_unit
+from orchestrator.tables.files import TOP_ROWS, Grid
+from orchestrator.tables.table import Table, only_table
 
 TRIAL, CAMPAIGN = "trial", "campaign"
 DETAILS = ("state", "error", "origin", "reason", "started", "ended")  # columns of an export

@@ -7,12 +7,12 @@ from decimal import Decimal
 from itertools import chain, product
 from typing import Any
 
-from orchestrator.ledger import Ledger
+from orchestrator.journal.state import CampaignState
+from orchestrator.journal.trial import Trial
 from orchestrator.sheets.entries import Entry, as_value
-from orchestrator.sheets.numbers import is_copy, is_rounding
 from orchestrator.sheets.writing import printed_params
 from orchestrator.spec.parameter import is_number
-from orchestrator.trial import Trial
+from orchestrator.tables.numbers import is_copy, is_rounding
 
 
 class Matcher:
@@ -22,11 +22,11 @@ class Matcher:
     its sheet is known again when it has grown: the file's name and the lowest id in it.
     """
 
-    def __init__(self, ledger: Ledger, entries: Sequence[Entry], file: str) -> None:
-        self.ledger, self.spec = ledger, ledger.spec
+    def __init__(self, state: CampaignState, entries: Sequence[Entry], file: str) -> None:
+        self.state, self.spec = state, state.spec
         self.trial_of: dict[int, Trial] = {}  # by row number
         self.as_imported: set[int] = set()  # rows that are just as they were when imported
-        self._free = dict(ledger.trials)
+        self._free = dict(state.trials)
         first_id = min((entry.trial_id for entry in entries if entry.trial_id), default=None)
         self._marks: list[str | int] = [file, *filter(None, [first_id])]
         self._match_fingerprints(entries)
@@ -55,7 +55,7 @@ class Matcher:
 
     def _match_fingerprints(self, entries: Sequence[Entry]) -> None:
         """This finds a row again even if its trial has since been amended."""
-        imported = _grouped(self.ledger.trials.values(), lambda trial: _source(trial)[:1])
+        imported = _grouped(self.state.trials.values(), lambda trial: _source(trial)[:1])
         for entry in entries:
             if trials := imported and imported[entry.fingerprint]:
                 self._pair(entry, trials.popleft())
@@ -66,10 +66,10 @@ class Matcher:
         has_own_numbers = any(e.trial and e.number in self.as_imported for e in entries)
         for entry in self._unmatched(entries):
             trial = self._free.get(entry.trial_id or 0)
-            if has_own_numbers and entry.trial and entry.campaign != self.ledger.id:
+            if has_own_numbers and entry.trial and entry.campaign != self.state.id:
                 entry.is_own_number = not (trial and _shows(entry, trial))
-            if entry.names_a_trial and entry.trial_id in self.ledger.trials:
-                self._pair(entry, self.ledger.trials[entry.trial_id])
+            if entry.names_a_trial and entry.trial_id in self.state.trials:
+                self._pair(entry, self.state.trials[entry.trial_id])
 
     def _match_values(self, entries: list[Entry]) -> None:
         """Trials are looked up by result too, since one point may have thousands of repeats."""

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from orchestrator.journal.trial import Trial
 from orchestrator.spec.model import Spec
-from orchestrator.trial import Trial
 from orchestrator.wording import counted, printable, values_text
 
 MOST_LISTED = 20

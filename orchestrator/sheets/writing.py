@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import CampaignError, RunError
-from orchestrator.ledger import Ledger
-from orchestrator.sheets.cells import escaped
+from orchestrator.journal.state import CampaignState
+from orchestrator.journal.trial import Trial
 from orchestrator.sheets.layout import CAMPAIGN, DETAILS, TRIAL, detail_heading, setting_names
 from orchestrator.spec.model import Spec
 from orchestrator.spec.parameter import ParameterSpec
-from orchestrator.trial import Trial
+from orchestrator.tables.cells import escaped
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 DIGITS = 6  # significant ones, for a parameter with no step
@@ -64,18 +64,18 @@ def check_output(path: Path) -> None:
         raise CampaignError(f"Cannot write {path}: there is no folder {path.parent}. Make it.")
 
 
-def plate(ledger: Ledger, trials: Sequence[Trial]) -> Sheet:
+def plate(state: CampaignState, trials: Sequence[Trial]) -> Sheet:
     """What to run, with an empty column for each result."""
-    spec = ledger.spec
+    spec = state.spec
     names = [*setting_names(spec), *spec.result_names]
     values = [printed_params(spec, trial.params) | trial.results for trial in trials]
-    rows = [[t.id, *map(v.get, names), ledger.id] for t, v in zip(trials, values, strict=True)]
+    rows = [[t.id, *map(v.get, names), state.id] for t, v in zip(trials, values, strict=True)]
     return Sheet(spec, [TRIAL, *names, CAMPAIGN], rows)
 
 
-def export(ledger: Ledger, trials: Sequence[Trial]) -> Sheet:
+def export(state: CampaignState, trials: Sequence[Trial]) -> Sheet:
     """Everything on record, unrounded. Telling it back changes nothing."""
-    spec = ledger.spec
+    spec = state.spec
     found = [name for trial in trials for name in trial.results]
     found += [name for trial in trials for name in trial.notes or ()]
     names = list(dict.fromkeys([*setting_names(spec), *spec.result_names, *found]))
@@ -88,7 +88,7 @@ def export(ledger: Ledger, trials: Sequence[Trial]) -> Sheet:
         if trial.error:  # a note such as `nan` would not be read back as a result
             values |= {name: trial.results.get(name) for name in spec.result_names}
         about = (getattr(trial, detail) for detail in DETAILS)
-        return [trial.id, *map(values.get, names), *about, ledger.id]
+        return [trial.id, *map(values.get, names), *about, state.id]
 
     return Sheet(spec, [TRIAL, *names, *details, CAMPAIGN], list(map(row, trials)))
 

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from orchestrator.goals import Goal, Scoring
 from orchestrator.spec.execution import ExecutionSpec
 from orchestrator.spec.fields import Duration, Name, Names, Section, Texts, shorthand
+from orchestrator.spec.goals import Goal, Scoring
 from orchestrator.spec.parameter import TOLERATED_EXCESS, ParameterSpec
-from strategies.expressions import Relation, parse
-from strategies.parameters import Params
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.expressions import Relation, parse
+from strategies.space.parameters import Params
 
 MOST_PARAMETERS = 1_000
 MOST_CANDIDATES = 100_000

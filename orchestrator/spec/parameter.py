@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from orchestrator.errors import shown, suggestion
 from orchestrator.spec.fields import Section, shorthand
-from strategies.parameters import Labels, Ordered, Parameter, Range, Steps, Value
+from strategies.space.parameters import Labels, Ordered, Parameter, Range, Steps, Value
 
 MOST_VALUES = 10_000
 LARGEST_BOUND = 1e300

@@ -7,7 +7,7 @@ from orchestrator.errors import CampaignError, shown, suggestion
 from orchestrator.spec.fields import Mistake
 from orchestrator.spec.model import Rows, Spec
 from orchestrator.spec.parameter import TOLERATED_EXCESS, is_number
-from strategies.parameters import Params
+from strategies.space.parameters import Params
 
 
 def read_point(

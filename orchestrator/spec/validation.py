@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from orchestrator.choice import check_strategy
 from orchestrator.errors import CampaignError, shown
-from orchestrator.readings import plain
 from orchestrator.spec.fields import Location, Mistake
 from orchestrator.spec.messages import first_mistake
 from orchestrator.spec.model import Rows, Spec
 from orchestrator.spec.points import parameters_of, read_point
-from strategies.expressions import ExpressionError, parse
+from orchestrator.spec.readings import plain
+from orchestrator.spec.strategy import check_strategy
+from strategies.space.expressions import ExpressionError, parse
 
 RESERVED_NAMES = ("trial", "campaign")  # columns of every sheet
 
@@ -24,7 +24,7 @@ def validate(settings: dict[str, Any], base: Path) -> Spec:
     """`base` is the folder that relative paths start from."""
     settings = {key: value for key, value in settings.items() if value is not None}
     if isinstance(table := settings.get("candidates"), str | Path):
-        from orchestrator.sheets.candidates import read_candidates
+        from orchestrator.tables.candidates import read_candidates
 
         with _at("candidates"):
             settings["candidates"] = read_candidates(base / table)

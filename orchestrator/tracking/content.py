@@ -12,10 +12,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from orchestrator.ledger import Ledger
-from orchestrator.standings import Standings
-from orchestrator.store import Store
-from orchestrator.trial import SPENT_STATES, Trial
+from orchestrator.journal.incumbents import Incumbents
+from orchestrator.journal.state import CampaignState
+from orchestrator.journal.store import Store
+from orchestrator.journal.trial import SPENT_STATES, Trial
 
 OURS = "orchestrator."
 CAMPAIGN_TAG = OURS + "campaign"
@@ -77,54 +77,54 @@ class Run:
         return replace(self, id=held.id, params=params, tags=tags, metrics=metrics)
 
 
-def trial_run(trial: Trial, ledger: Ledger, parent_id: str) -> Run:
-    start = _milliseconds(trial.started or trial.ended or ledger.run.get("started"), ledger)
-    end = None if trial.is_open else _milliseconds(trial.ended, ledger)
+def trial_run(trial: Trial, state: CampaignState, parent_id: str) -> Run:
+    start = _milliseconds(trial.started or trial.ended or state.run.get("started"), state)
+    end = None if trial.is_open else _milliseconds(trial.ended, state)
     details = {name: value for name in DETAILS if (value := getattr(trial, name)) is not None}
     details |= {"trial": trial.id} | ({"attempt": trial.attempt} if trial.attempt > 1 else {})
-    keys = safe_keys((*ledger.spec.parameters, *trial.params))
+    keys = safe_keys((*state.spec.parameters, *trial.params))
     params = {keys[name]: _text(value) for name, value in trial.params.items()}
-    tags = _tags(ledger, details) | {PARENT_TAG: parent_id}
+    tags = _tags(state, details) | {PARENT_TAG: parent_id}
     # A withdrawn trial has no metrics, so that it cannot head a sorted table.
-    metrics = [] if trial.state == "withdrawn" else _metrics(trial, ledger, start, end or start)
+    metrics = [] if trial.state == "withdrawn" else _metrics(trial, state, start, end or start)
     return Run(f"trial {trial.id}", STATUS[trial.state], start, end, params, tags, metrics)
 
 
 def campaign_run(store: Store, is_running: bool) -> Run:
-    ledger, spec, best = store.ledger, store.ledger.spec, store.standings.best
+    state, spec, best = store.state, store.state.spec, store.incumbents.best
     settings = {
         "goal": ", ".join(map(str, spec.goals)),
         "strategy": spec.strategy.name,
-        "campaign_seed": ledger.seed,
-        **{f"space.{name}": each for name, each in ledger.settings.get("parameters", {}).items()},
+        "campaign_seed": state.seed,
+        **{f"space.{name}": each for name, each in state.settings.get("parameters", {}).items()},
     }
     keys = safe_keys(tuple(settings))
     params = {keys[name]: _text(value) for name, value in settings.items()}
     # Parameters cannot change, so whatever often does is a tag.
     details = {
         "settings": {
-            k: v for k, v in ledger.settings.items() if k not in ("parameters", "tracking")
+            k: v for k, v in state.settings.items() if k not in ("parameters", "tracking")
         },
-        "trials": {state: count for state, count in sorted(ledger.counts.items()) if count},
+        "trials": {name: count for name, count in sorted(state.counts.items()) if count},
         "best_trial": best and best.id,
         "best_params": best and best.params,
-        "revision": ledger.revision,
+        "revision": state.revision,
     }
-    status = _campaign_status(ledger, is_running)
-    ended = max((trial.ended for trial in ledger.trials.values() if trial.ended), default=None)
-    start = _milliseconds(ledger.created, ledger)
-    end = None if status == "RUNNING" else max(start, _milliseconds(ended, ledger))
-    name = _text(ledger.name)[:LONGEST_NAME]
-    return Run(name, status, start, end, params, _tags(ledger, details), _best_so_far(store))
+    status = _campaign_status(state, is_running)
+    ended = max((trial.ended for trial in state.trials.values() if trial.ended), default=None)
+    start = _milliseconds(state.created, state)
+    end = None if status == "RUNNING" else max(start, _milliseconds(ended, state))
+    name = _text(state.name)[:LONGEST_NAME]
+    return Run(name, status, start, end, params, _tags(state, details), _best_so_far(store))
 
 
-def table_view(ledger: Ledger) -> str:
+def table_view(state: CampaignState) -> str:
     """A saved view for MLflow's pages, which would otherwise fold the trials into one row."""
-    spec, goal = ledger.spec, ledger.spec.goals[0]
+    spec, goal = state.spec, state.spec.goals[0]
     results = [f"metrics.`{key}`" for key in safe_keys(spec.result_names).values()]
     params = [f"params.`{key}`" for key in safe_keys(tuple(spec.parameters)).values()]
     view = {
-        "searchFilter": campaign_filter(ledger.id),
+        "searchFilter": campaign_filter(state.id),
         "orderByKey": results[0],
         "orderByAsc": goal.direction != "maximize",
         "selectedColumns": [*results, *params][:MOST_COLUMNS],
@@ -147,13 +147,13 @@ def safe_keys(names: tuple[str, ...]) -> dict[str, str]:
     }
 
 
-def _metrics(trial: Trial, ledger: Ledger, start: int, end: int) -> list[Metric]:
+def _metrics(trial: Trial, state: CampaignState, start: int, end: int) -> list[Metric]:
     """Each reported curve, with the final result as its last point."""
     curves: dict[str, list[tuple[float, float]]] = {}
     for report in trial.curve or ():
         for name in report.keys() - {"step"}:
             curves.setdefault(name, []).append((report["step"], report[name]))
-    keys = safe_keys((*ledger.spec.result_names, *sorted(curves), *trial.results))
+    keys = safe_keys((*state.spec.result_names, *sorted(curves), *trial.results))
     metrics = []
     for name in curves.keys() | trial.results.keys():
         points = _whole_steps(curves.get(name, []))
@@ -174,38 +174,38 @@ def _whole_steps(points: list[tuple[float, float]]) -> list[tuple[int, float]]:
 
 def _best_so_far(store: Store) -> list[Metric]:
     """The first goal's best value after each trial, in the order in which they ended."""
-    ledger, standings, goal = store.ledger, store.standings, store.ledger.spec.goals[0]
-    ended = [t for t in ledger.finished if isinstance(t, Trial) and t.state in SPENT_STATES]
-    if ledger.spec.is_synchronous:  # the ledger reorders each batch once it is over
+    state, incumbents, goal = store.state, store.incumbents, store.state.spec.goals[0]
+    ended = [t for t in state.finished if isinstance(t, Trial) and t.state in SPENT_STATES]
+    if state.spec.is_synchronous:  # the state reorders each batch once it is over
         ended.sort(key=lambda trial: trial.ended or "")
-        standings = Standings(copy(ledger))
-        standings.ledger.finished = [*ended]
-        standings.update()
-    improved = {trial.id: losses[0] for trial, losses in standings.improvements}
+        incumbents = Incumbents(copy(state))
+        incumbents.state.finished = [*ended]
+        incumbents.update()
+    improved = {trial.id: losses[0] for trial, losses in incumbents.improvements}
     name = f"best_{goal.name}" + "_distance" * (goal.direction == "match")
     key, sign = safe_keys((name,))[name], -1.0 if goal.direction == "maximize" else 1.0
     curve, best = [], None
     for step, trial in enumerate(ended, 1):
         if (best := improved.get(trial.id, best)) is not None:
-            curve.append(Metric(key, sign * best, _milliseconds(trial.ended, ledger), step))
+            curve.append(Metric(key, sign * best, _milliseconds(trial.ended, state), step))
     return curve
 
 
-def _campaign_status(ledger: Ledger, is_running: bool) -> str:
-    if is_running or any(trial.origin != "dispatched" for trial in ledger.open.values()):
+def _campaign_status(state: CampaignState, is_running: bool) -> str:
+    if is_running or any(trial.origin != "dispatched" for trial in state.open.values()):
         return "RUNNING"
-    if ledger.run.get("error"):
+    if state.run.get("error"):
         return "FAILED"
-    return "KILLED" if ledger.run and not ledger.run.get("ended") else "FINISHED"
+    return "KILLED" if state.run and not state.run.get("ended") else "FINISHED"
 
 
-def _tags(ledger: Ledger, details: Mapping[str, Any]) -> dict[str, str]:
-    users = ledger.spec.tracking.tags if ledger.spec.tracking else {}
+def _tags(state: CampaignState, details: Mapping[str, Any]) -> dict[str, str]:
+    users = state.spec.tracking.tags if state.spec.tracking else {}
     keys = safe_keys(tuple(users))
     return {
         **{keys[name]: _text(v) for name, v in users.items() if not name.startswith(OURS)},
         **{OURS + name: _text(value) for name, value in details.items()},
-        CAMPAIGN_TAG: ledger.id,
+        CAMPAIGN_TAG: state.id,
     }
 
 
@@ -216,5 +216,5 @@ def _text(value: Any) -> str:
     return text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 1] + "…"
 
 
-def _milliseconds(time: str | None, ledger: Ledger) -> int:
-    return round(datetime.fromisoformat(time or ledger.created).timestamp() * 1000)
+def _milliseconds(time: str | None, state: CampaignState) -> int:
+    return round(datetime.fromisoformat(time or state.created).timestamp() * 1000)

@@ -6,10 +6,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.store import Store
+from orchestrator.journal.store import Store
+from orchestrator.journal.trial import Trial
 from orchestrator.tracking import content
 from orchestrator.tracking.content import OURS, REVISION_TAG, TRIAL_TAG, Run
-from orchestrator.trial import Trial
 
 if TYPE_CHECKING:
     from orchestrator.tracking.server import Server
@@ -34,7 +34,7 @@ class Copier:
     def read_back(self) -> Iterator[None]:
         """Learn what MLflow has. A request that timed out may have left a second run."""
         runs: dict[str, Run] = {}
-        for page in self.server.pages_of_runs(self.store.ledger.id):
+        for page in self.server.pages_of_runs(self.store.state.id):
             runs |= {run.id: run for run in page}
             yield
         for run in sorted(runs.values(), key=lambda run: -len(run.params)):
@@ -42,19 +42,19 @@ class Copier:
                 self.server.delete(run)
 
     def catch_up(self, is_running: bool) -> Iterator[None]:
-        ledger, parent_id = self.store.ledger, self._copy_campaign(is_running)
-        changed = [trial for trial in ledger.trials.values() if trial.changed > self.record]
-        self.done = len(ledger.trials) - len(changed)
+        state, parent_id = self.store.state, self._copy_campaign(is_running)
+        changed = [trial for trial in state.trials.values() if trial.changed > self.record]
+        self.done = len(state.trials) - len(changed)
         for first in range(0, len(changed), self.server.runs_at_once):
             trials = changed[first : first + self.server.runs_at_once]
-            self._copy({str(t.id): content.trial_run(t, ledger, parent_id) for t in trials})
+            self._copy({str(t.id): content.trial_run(t, state, parent_id) for t in trials})
             self.done += len(trials)
             yield
         # Files come last, so that trouble with the artifact store holds no result back.
-        for trial in changed if ledger.spec.artifacts else ():
+        for trial in changed if state.spec.artifacts else ():
             yield from self._upload_artifacts(trial)
         yield from self._upload(PARENT, self.folder, list(self.folder.glob(REPORT)))
-        self.record = ledger.last_record
+        self.record = state.last_record
 
     def _copy_campaign(self, is_running: bool) -> str:
         run, held = content.campaign_run(self.store, is_running), self.held.get(PARENT)
@@ -63,7 +63,7 @@ class Copier:
             if not run.keeps_metrics(self.server.history(held)):
                 self.server.delete(self.held.pop(PARENT))
         self._copy({PARENT: run})
-        self.server.save_view(self.store.ledger.id, content.table_view(self.store.ledger))
+        self.server.save_view(self.store.state.id, content.table_view(self.store.state))
         return self.held[PARENT].id
 
     def _copy(self, runs: dict[str, Run]) -> None:
@@ -82,7 +82,7 @@ class Copier:
             return
         root = (self.folder / "trials" / str(trial.id)).resolve()
         found = (
-            path for pattern in self.store.ledger.spec.artifacts for path in root.glob(pattern)
+            path for pattern in self.store.state.spec.artifacts for path in root.glob(pattern)
         )
         files = {file for path in found for file in (path.rglob("*") if path.is_dir() else [path])}
         # Neither `..` nor a link may publish a file from outside the trial's folder.

@@ -61,7 +61,7 @@ def destination_of(
     if tracking is None and not uri:
         return None
     tracking = tracking or Tracking()
-    experiment = experiment or tracking.experiment or campaign.store.ledger.name
+    experiment = experiment or tracking.experiment or campaign.store.state.name
     base = campaign.source.base if tracking.uri and not uri else Path()
     uri = uri or tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
     if not uri:

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING
 import psutil
 from filelock import Timeout
 
-from orchestrator import folder as folders
 from orchestrator.errors import RunError
-from orchestrator.journal import FILE_NAME
-from orchestrator.store import Store
+from orchestrator.journal import folder as folders
+from orchestrator.journal.storage import FILE_NAME
+from orchestrator.journal.store import Store
 from orchestrator.tracking.copier import REPORT, Copier, stamp
 from orchestrator.tracking.destination import Destination
 from orchestrator.tracking.problems import explain, refuse_folders
@@ -47,7 +47,7 @@ class Follower:
         self.noticeboard = Noticeboard(folder, campaign_id, destination)
         self.inode = (folder / FILE_NAME).stat().st_ino
         self.store = Store(folder)
-        if self.store.ledger.id != campaign_id:
+        if self.store.state.id != campaign_id:
             raise Gone
         self.copier: Copier | None = None
         self.progress = Progress()
@@ -102,7 +102,7 @@ class Follower:
         self.is_running = bool(run) and not run.get("ended") and folders.is_running(self.folder)
         if self.is_running:
             _give_way()
-        return self.store.ledger.last_record, self.is_running, stamp(self.folder / REPORT)
+        return self.store.state.last_record, self.is_running, stamp(self.folder / REPORT)
 
     def _check_journal(self) -> None:
         """Reading a moved journal could roll the next campaign's commit back into it."""
@@ -123,7 +123,7 @@ class Follower:
                     self._post(problem=explain(error, self.destination))
             else:
                 self.copied = seen
-                self._post(record=self.store.ledger.last_record, problem=None)
+                self._post(record=self.store.state.last_record, problem=None)
                 return
 
     def _copy(self) -> Iterator[None]:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.errors import CampaignError, RunError
-from orchestrator.folder import away_at, has_journal, locate
+from orchestrator.journal.folder import away_at, has_journal, locate
 from orchestrator.tracking.destination import Destination, destination_of, private_environment
 from orchestrator.tracking.progress import Noticeboard, Progress
 
@@ -98,13 +98,13 @@ class Feed:
 
     def __init__(self, campaign: Campaign, destination: Destination) -> None:
         self.folder, self.store, self.destination = campaign.folder, campaign.store, destination
-        self.noticeboard = Noticeboard(self.folder, self.store.ledger.id, destination)
+        self.noticeboard = Noticeboard(self.folder, self.store.state.id, destination)
         self.progress = Progress()
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
     def is_caught_up(self) -> bool:
-        return self.progress.record >= self.store.ledger.last_record and not self.progress.problem
+        return self.progress.record >= self.store.state.last_record and not self.progress.problem
 
     def start(self) -> None:
         if self._is_ours_alive() or not has_journal(self.folder) or self.noticeboard.is_attended():
@@ -120,7 +120,7 @@ class Feed:
             env=_environment(),
             process_group=0,  # out of the reach of Ctrl-C
         )
-        order = [str(self.folder), self.store.ledger.id, asdict(self.destination)]
+        order = [str(self.folder), self.store.state.id, asdict(self.destination)]
         assert self._process.stdin
         self._process.stdin.write(json.dumps(order).encode() + b"\n")  # unlike argv, private
 
@@ -205,7 +205,7 @@ def runs_page(server: str, feed: Feed) -> str:
     """The address of the table of this campaign's runs, among all those of its experiment."""
     return (
         f"{server.rstrip('/')}/#/experiments/{feed.progress.experiment_id}/runs"
-        f"?workflowType=machine_learning&viewStateShareKey={feed.store.ledger.id}"
+        f"?workflowType=machine_learning&viewStateShareKey={feed.store.state.id}"
     )
 
 

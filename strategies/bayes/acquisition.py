@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr
 
 from strategies.bayes.gp import Model
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 type Score = Callable[[Array], Array]  # from points, as rows, to one number each
 ELBOW_ROOM = 0.15

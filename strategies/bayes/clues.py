@@ -11,8 +11,8 @@ import numpy as np
 from strategies.bayes.acquisition import log_expected_improvement
 from strategies.bayes.gp import Model
 from strategies.bayes.kernel import Kernel
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 TINY = 1e-12  # a squared distance
 type Named = dict[str, Array]

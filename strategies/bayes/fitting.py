@@ -11,8 +11,8 @@ from strategies.bayes.gp import Hyperparameters, Model, cholesky
 from strategies.bayes.kernel import Kernel, Trend, matern, trend_features
 from strategies.bayes.prior import NEUTRAL, Beliefs, Prior
 from strategies.bayes.warp import Heights, box_cox_with_derivatives
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 MOST_EVALUATIONS = 20
 SETTLED = 0.05  # the slope at which the search ends, in units of each hyperparameter's doubt

@@ -7,8 +7,8 @@ import numpy as np
 
 from strategies.bayes.kernel import Kernel
 from strategies.bayes.warp import Heights
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 TREES = 24
 

@@ -14,8 +14,8 @@ from scipy.linalg import blas, lapack
 
 from strategies.bayes.kernel import Kernel, Trend, trend_features
 from strategies.bayes.warp import Heights, Warp
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 NOISE_FLOOR = 1e-9
 JITTERS = (0.0, 1e-8, 1e-6, 1e-4, 1e-2, 1.0)

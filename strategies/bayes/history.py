@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strategies.base import Outcome
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 type Rows = NDArray[np.intp]
 CAPACITY = 2048

@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from strategies.bayes.acquisition import Score
 from strategies.bayes.clues import Clues, table_of
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 WEIGHTS = Path(__file__).with_name("judge.npz")
 MOST_PARAMETERS, MOST_PENDING = 28, 15  # in the campaigns that it learnt from

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import lapack
 
-from strategies.parameters import Array, Mask
+from strategies.space.parameters import Array, Mask
 
 LABEL_GAP = 0.5  # the squared distance between two labels, where a number's range is 1
 LEVEL = 1.2  # its likely size, in amplitudes

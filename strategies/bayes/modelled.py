@@ -13,7 +13,7 @@ from strategies.bayes.gp import Hyperparameters, Model
 from strategies.bayes.history import History, Rows
 from strategies.bayes.search import Search
 from strategies.bayes.start import REMEMBERED, spread_out
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 MOST_FITTED = 256  # results in one model
 MOST_BELIEVED = 128  # pending trials in one model

@@ -7,8 +7,8 @@ this gives way once the model has evidence, or expects little more near the best
 
 from strategies.bayes.acquisition import Score
 from strategies.bayes.search import is_coarse
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 # The cost, in natural logarithms, of each squared distance (where a number's range is 1).
 FROM_CENTRE, FROM_BEST = 3.2, 4.2

@@ -11,8 +11,8 @@ import numpy as np
 
 from strategies.bayes.gp import NOISE_FLOOR
 from strategies.bayes.search import is_coarse
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 MOST_TILTED = 10  # numbers; with more, their pairs are too many to learn
 

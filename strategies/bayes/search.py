@@ -10,8 +10,8 @@ from scipy.optimize import fmin_l_bfgs_b
 from strategies.bayes.acquisition import Score
 from strategies.bayes.history import keys
 from strategies.bayes.kernel import Kernel
-from strategies.parameters import Array, Mask
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array, Mask
 
 UNIFORM, NEARBY = 150, 450  # candidates of each kind
 POLISHED = 2

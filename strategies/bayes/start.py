@@ -6,8 +6,8 @@ import numpy as np
 
 from strategies.bayes.kernel import Kernel
 from strategies.bayes.search import Box, Search
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 REMEMBERED = 256  # of the points already taken, to keep away from
 DRAWS = 12

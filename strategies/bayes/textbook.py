@@ -20,7 +20,7 @@ from strategies.bayes.forest import Forest
 from strategies.bayes.gp import Model
 from strategies.bayes.history import informative
 from strategies.bayes.modelled import MOST_FITTED, Batch, Modelled, best_points, has_tradeoffs
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 from strategies.tradeoffs.failures import caution
 
 WORTHWHILE = 0.01  # of the results' spread: without it, `pi` takes ever smaller steps

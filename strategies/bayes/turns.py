@@ -20,7 +20,7 @@ from strategies.bayes.modelled import MOST_FITTED, Batch, best_points
 from strategies.bayes.plausibility import plausibility
 from strategies.bayes.prior import Beliefs, Normal
 from strategies.bayes.search import Box, is_fine
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 # These constants were tuned together on generated problems: docs/benchmarks/auto.md says how.
 WIDE = Beliefs(

@@ -11,7 +11,7 @@ Snelson, Rasmussen and Ghahramani (2004), "Warped Gaussian processes".
 import numpy as np
 from scipy.special import boxcox, inv_boxcox
 
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 LARGEST = np.finfo(float).max
 # Results so many times higher than all the others are penalties rather than measurements: the

@@ -6,7 +6,7 @@ import numpy as np
 
 from strategies.base import Outcome, option
 from strategies.local.runs import Batch, LocalOptions, Routine, Run
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 
 @dataclass(frozen=True)

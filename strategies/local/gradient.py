@@ -10,7 +10,7 @@ import numpy as np
 from strategies.base import Problem, option
 from strategies.local.differences import DifferenceOptions, Slopes, unblocked
 from strategies.local.runs import TOLERANCE, Batch, LocalSearch, Routine, Run
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 MOST_STEPS = 2000  # of one run
 GROWTH, BACKING_OFF = 1.5, 0.4  # of the learning rate, after a good step and a bad one

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from strategies.base import Memo, Options, Outcome, option
-from strategies.moves import steered
-from strategies.parameters import Array
 from strategies.restarts import Restarting
+from strategies.space.moves import steered
+from strategies.space.parameters import Array
 
 
 @dataclass(frozen=True)

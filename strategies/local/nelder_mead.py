@@ -6,7 +6,7 @@ import numpy as np
 
 from strategies.base import option
 from strategies.local.runs import TOLERANCE, LocalOptions, LocalSearch, Routine, Run
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 MOST_ITERATIONS = 300  # of one run, per parameter
 

@@ -11,7 +11,7 @@ import numpy as np
 from strategies.base import option
 from strategies.local.differences import offsets, rounded, unblocked
 from strategies.local.runs import TOLERANCE, LocalOptions, LocalSearch, Routine, Run
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 MOST_STEPS = 100  # of one run
 MOST_TRIES = 6  # ever more damped, in one step

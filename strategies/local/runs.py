@@ -20,9 +20,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from strategies.base import Memo, Options, Outcome, Problem, Proposal, Strategy, option
-from strategies.moves import Moves
-from strategies.parameters import Array
 from strategies.ranking import beats, usable
+from strategies.space.moves import Moves
+from strategies.space.parameters import Array
 
 TOLERANCE = 1e-7  # a run ends when its moves are shorter than this
 LARGEST_LOSS = 1e100  # in a run's unit, so that squares do not overflow

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 
 from strategies.local.differences import DifferenceOptions, Slopes, unblocked
 from strategies.local.runs import TOLERANCE, LocalSearch, Routine, Run
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 MOST_ITERATIONS = 60  # of a run of a gradient method
 

@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 
 from strategies.base import Memo, Options, Outcome, Problem, option
-from strategies.parameters import Array
 from strategies.ranking import beats, ranked
 from strategies.restarts import RESOLUTION, Restarting
+from strategies.space.parameters import Array
 
 MOST_DOUBLINGS = 6
 LARGEST_CONDITION = 1e14

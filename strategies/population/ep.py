@@ -12,11 +12,11 @@ from typing import Literal, Self
 import numpy as np
 
 from strategies.base import Memo, Options, Outcome, Problem, option
-from strategies.moves import WIDEST_STEP, self_adapted
-from strategies.parameters import Array
 from strategies.population.pool import HANDLES, inherited, population_for
 from strategies.ranking import ranked
 from strategies.restarts import Restarting
+from strategies.space.moves import WIDEST_STEP, self_adapted
+from strategies.space.parameters import Array
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Literal, Self
 import numpy as np
 
 from strategies.base import Memo, Options, Outcome, Problem, option
-from strategies.moves import self_adapted
-from strategies.parameters import Array
 from strategies.population.pool import HANDLES, Pool, inherited, population_for
 from strategies.restarts import Restarting
+from strategies.space.moves import self_adapted
+from strategies.space.parameters import Array
 
 ANGLE_STEP = math.radians(5)  # β
 

@@ -7,12 +7,12 @@ from typing import Literal, Self
 import numpy as np
 
 from strategies.base import Memo, Options, Outcome, Problem, option
-from strategies.moves import WIDEST_STEP, steered
-from strategies.parameters import Array
 from strategies.population import selection
 from strategies.population.pool import HANDLES, Pool, population_for
 from strategies.ranking import beats
 from strategies.restarts import Restarting
+from strategies.space.moves import WIDEST_STEP, steered
+from strategies.space.parameters import Array
 
 BLEND = 0.35  # α: how far beyond its parents a child may lie, as a share of their distance
 STUCK_GENERATIONS = 5  # without progress, after which half the mutations are widened

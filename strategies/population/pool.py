@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from strategies.base import Feature, Outcome, Problem
-from strategies.parameters import Array
 from strategies.ranking import order, ranked
+from strategies.space.parameters import Array
 
 HANDLES = frozenset({Feature.SEVERAL_GOALS, Feature.ONLY_LABELS})
 

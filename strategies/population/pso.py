@@ -8,10 +8,10 @@ from typing import Literal, Self
 import numpy as np
 
 from strategies.base import Memo, Options, Outcome, Problem, option
-from strategies.parameters import Array
 from strategies.population.pool import HANDLES, Pool, population_for
 from strategies.ranking import beats, order, ranked
 from strategies.restarts import Restarting
+from strategies.space.parameters import Array
 
 TOP_SPEED = 0.25
 

@@ -5,7 +5,7 @@ The rank and rank-space methods are those of Winston, Artificial Intelligence (1
 
 import numpy as np
 
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 
 
 def proportional(losses: Array) -> Array:

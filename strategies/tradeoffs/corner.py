@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from strategies.bayes.search import Box
-from strategies.parameters import Array
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array
 
 DIFFERENCE = 1e-6
 

@@ -15,7 +15,7 @@ from strategies.bayes.gp import Hyperparameters, cholesky
 from strategies.bayes.history import informative
 from strategies.bayes.kernel import Kernel, matern
 from strategies.bayes.modelled import Batch
-from strategies.parameters import Array, Mask
+from strategies.space.parameters import Array, Mask
 
 MOST_CLASSIFIED = 128
 RECENT = 20

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from strategies.parameters import Array, Mask
+from strategies.space.parameters import Array, Mask
 
 MOST_BOXES = 200  # with many goals only the largest are kept, which underestimates the gain
 BEYOND_WORST = 0.3  # where the reference point lies, as a share of each goal's extent

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.special import log_ndtr
 
-from strategies.parameters import Array, Mask
+from strategies.space.parameters import Array, Mask
 from strategies.tradeoffs.hypervolume import Undominated
 from strategies.tradeoffs.surface import Surface
 

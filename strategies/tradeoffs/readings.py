@@ -4,7 +4,7 @@ import numpy as np
 
 from strategies.base import Outcome, Problem
 from strategies.bayes.history import CAPACITY, informative
-from strategies.parameters import Array, Mask
+from strategies.space.parameters import Array, Mask
 from strategies.tradeoffs.hypervolume import is_on_front
 
 

@@ -10,7 +10,7 @@ from strategies.bayes.history import Rows, informative
 from strategies.bayes.modelled import ANCHORS, Batch, Modelled
 from strategies.bayes.search import Box
 from strategies.bayes.textbook import TextbookOptions
-from strategies.parameters import Array
+from strategies.space.parameters import Array
 from strategies.tradeoffs.corner import best_corner
 from strategies.tradeoffs.failures import caution
 from strategies.tradeoffs.hypervolume import Undominated, is_on_front

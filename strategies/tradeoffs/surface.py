@@ -10,8 +10,8 @@ from strategies.bayes.gp import Model
 from strategies.bayes.kernel import slopes_and_curves
 from strategies.bayes.modelled import Batch
 from strategies.bayes.prior import OPEN_MINDED
-from strategies.parameters import Array, Mask, Range
-from strategies.space import Space
+from strategies.space.cube import Space
+from strategies.space.parameters import Array, Mask, Range
 
 PRIOR: dict[str, Any] = {"extent": 1.3, "beliefs": OPEN_MINDED, "trend": slopes_and_curves}
 WIDE_RATIO = 2  # of a range's ends, from which a power law is worth trying

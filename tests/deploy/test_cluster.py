@@ -17,7 +17,7 @@ import pytest
 
 from deploy.local_cluster import LocalCluster
 from orchestrator import Campaign
-from orchestrator.journal import Journal
+from orchestrator.journal.storage import Journal
 from tests.orchestrator.execution.watching import eventually
 
 pytestmark = [

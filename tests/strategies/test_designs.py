@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks.driver import Driver, cube
 from strategies import Problem, Space
-from strategies.expressions import parse
-from strategies.parameters import Labels, Range, Steps
+from strategies.space.expressions import parse
+from strategies.space.parameters import Labels, Range, Steps
 
 
 def first_points(name, space, count, budget=None, **options):

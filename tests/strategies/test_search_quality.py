@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.driver import Driver, cube
 from strategies import Feature, Outcome, Problem, Space, registry
-from strategies.parameters import Labels, Range, Steps
+from strategies.space.parameters import Labels, Range, Steps
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 ADAPTIVE = [n for n in registry.LOCATIONS if n not in {"auto", "bo", "random", "sobol", "grid"}]

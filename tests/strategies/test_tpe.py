@@ -5,8 +5,8 @@ from scipy.stats import truncnorm
 
 from benchmarks.driver import Driver, cube
 from strategies import Problem, Space
-from strategies.moves import Moves
-from strategies.parameters import Labels, Range
+from strategies.space.moves import Moves
+from strategies.space.parameters import Labels, Range
 from strategies.tpe import MOST_KEPT, Parzen
 
 

@@ -8,8 +8,8 @@ import pytest
 from plotly.graph_objects import Figure
 
 from orchestrator import CampaignError
-from orchestrator.report import listing
 from orchestrator.report.page import compose, render
+from orchestrator.report.sections import listing
 from tests.orchestrator.report import cases
 from tests.orchestrator.report.cases import UNIT, drive
 

@@ -3,8 +3,8 @@
 import pytest
 
 from orchestrator import Campaign, CampaignError
-from orchestrator.sheets.candidates import read_candidates
 from orchestrator.sheets.drafting import draft_campaign
+from orchestrator.tables.candidates import read_candidates
 
 PAST = """Screen of March;;;;;;
 entry;Ligand;Temp (°C);Loading;TON;Yield;Notes

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.simulation import Simulation
 from orchestrator import Campaign, CampaignError
-from orchestrator.execution.messages import Ending
+from orchestrator.execution.objective.messages import Ending
 
 HEADER = "trial,temperature,solvent,yield\n"
 ODD_CELLS = ["", "", "1", "2", "30", "THF", "-", "failed", "5%", '"1,234"', '"', "mean", "1e-999"]

@@ -7,7 +7,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 
-from orchestrator.sheets import files, workbooks
+from orchestrator.tables import files, workbooks
 from orchestrator.text import decode
 
 HEADER = "trial,temperature,solvent,yield\n"

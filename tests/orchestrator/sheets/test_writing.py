@@ -19,7 +19,7 @@ def rows_of(path):
 def test_labels_come_back_unchanged(new_bench, tmp_path, name):
     campaign = new_bench(parameters={"additive": {"values": LABELS}}).campaign
     asked = campaign.ask(len(LABELS))
-    sheet = plate(campaign.store.ledger, asked)
+    sheet = plate(campaign.store.state, asked)
     for row in sheet.rows:
         row[0], row[2] = None, row[0]  # with no id, the label alone finds the trial
     sheet.save(tmp_path / name)
@@ -49,7 +49,7 @@ def test_a_workbook_has_bare_names_with_units_shown_and_a_frozen_header(bench, t
     sheet = load_workbook(tmp_path / "a.xlsx").active
     assert list(sheet.values)[:3:2] == [
         ("trial", "temperature", "solvent", "yield", "campaign"),
-        (2, 43.2819, "1,4-dioxane", None, bench.campaign.store.ledger.id),
+        (2, 43.2819, "1,4-dioxane", None, bench.campaign.store.state.id),
     ]
     assert sheet["B1"].number_format.replace("\\", "") == "@ (°C)"
     assert sheet.freeze_panes == "B2"
@@ -91,14 +91,14 @@ def test_an_export_told_back_changes_nothing(new_bench, tmp_path, name):
     campaign.tell(3, 99)
     campaign.withdraw(3)
     campaign.tell(4, {"yield": float("nan"), "error": "unknown"})
-    export(campaign.store.ledger, campaign.trials).save(tmp_path / name)
+    export(campaign.store.state, campaign.trials).save(tmp_path / name)
     assert not campaign.tell(tmp_path / name).recorded
 
 
 def test_an_export_without_its_ids_moves_results_to_another_campaign(bench, new_bench, tmp_path):
     bench.tell("trial,yield,note\n1,5,=A1\n2,failed: it cracked\n3,99")
     bench.campaign.withdraw(3)
-    sheet, other = export(bench.campaign.store.ledger, bench.campaign.trials), new_bench()
+    sheet, other = export(bench.campaign.store.state, bench.campaign.trials), new_bench()
     sheet.header, *sheet.rows = (row[1:-1] for row in (sheet.header, *sheet.rows))
     other.tell(sheet.text())
     moved = [(t.results, t.notes, t.error) for t in other.campaign.trials]

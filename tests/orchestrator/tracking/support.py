@@ -16,7 +16,7 @@ class Shown:
         self.client = MlflowClient(uri)
         runs = self.client.search_runs(
             [each.experiment_id for each in self.client.search_experiments()],
-            f"tags.`orchestrator.campaign` = '{campaign.store.ledger.id}'",
+            f"tags.`orchestrator.campaign` = '{campaign.store.state.id}'",
             max_results=5_000,
         )
         [self.parent] = [run for run in runs if "orchestrator.trial" not in run.data.tags]

@@ -166,7 +166,7 @@ def test_a_campaign_larger_than_a_page_and_a_commit(new_campaign, file_uri):
 def test_batches_told_out_of_order_have_one_curve(new_campaign, file_uri):
     campaign = new_campaign(synchronous=True)
     for results in ({3: 5, 2: 7}, {1: 4}, {}, {6: 9, 5: 1, 4: 2}):
-        if not campaign.store.ledger.open:
+        if not campaign.store.state.open:
             campaign.ask(3)
         for id, result in results.items():
             campaign.tell(id, result)

@@ -37,7 +37,7 @@ def notice(campaign):
 
 
 def wait_for_mirror(campaign):
-    wait_until(lambda: notice(campaign).record == campaign.store.ledger.last_record)
+    wait_until(lambda: notice(campaign).record == campaign.store.state.last_record)
 
 
 def test_where_a_campaign_is_mirrored(tmp_path, monkeypatch):

@@ -30,7 +30,7 @@ def test_ui_serves_the_campaign_to_this_machine_until_it_is_ended(new_campaign):
     assert url.fragment.startswith(f"/experiments/{experiment.experiment_id}/runs?")
     key = url.fragment.rpartition("viewStateShareKey=")[2].strip()
     view = json.loads(experiment.tags[f"mlflow.sharedViewState.{key}"])
-    assert campaign.store.ledger.id in view["searchFilter"]
+    assert campaign.store.state.id in view["searchFilter"]
     assert view["selectedColumns"] == [view["orderByKey"], "params.`x`"]
     assert listening == {"127.0.0.1"}
     assert ui.returncode == 0

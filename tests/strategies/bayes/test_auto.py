@@ -13,7 +13,7 @@ from strategies import Outcome, Problem, Proposal, Space
 from strategies.bayes.cheap import MODELLED_FIRST
 from strategies.bayes.history import CAPACITY
 from strategies.bayes.search import Box
-from strategies.parameters import Labels, Range, Steps
+from strategies.space.parameters import Labels, Range, Steps
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 LARGEST = sys.float_info.max

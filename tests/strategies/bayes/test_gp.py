@@ -16,7 +16,7 @@ from strategies.bayes.gp import Hyperparameters, Model, cholesky
 from strategies.bayes.kernel import Kernel, bowl
 from strategies.bayes.prior import Beliefs, Prior
 from strategies.bayes.warp import Heights, Warp
-from strategies.parameters import Labels, Range
+from strategies.space.parameters import Labels, Range
 
 GIVEN = Hyperparameters(np.array([0.3, 0.7, 1.5]), noise=1e-3, power=0.5, shift=0.4)
 MIXED = Space([Range("a", 0, 1), Labels("b", ("p", "q", "r")), Range("c", 0, 1), Range("d", 0, 1)])

@@ -10,7 +10,7 @@ from strategies import Outcome, Problem, Proposal, Space
 from strategies.bayes.clues import Clues, table_of
 from strategies.bayes.gp import Hyperparameters, Model
 from strategies.bayes.judge import GAINS, MOST_PARAMETERS, MOST_PENDING, chances, most_results
-from strategies.parameters import Labels, Range, Steps
+from strategies.space.parameters import Labels, Range, Steps
 from training.problems import MadeUp
 from training.recording import Decisions, record
 

@@ -3,7 +3,7 @@ import numpy as np
 from benchmarks.driver import cube
 from strategies import Space
 from strategies.bayes.plausibility import plausibility
-from strategies.parameters import Labels, Ordered
+from strategies.space.parameters import Labels, Ordered
 
 
 def test_a_best_result_from_far_outside_the_range_pulls_no_harder_than_one_on_its_edge():

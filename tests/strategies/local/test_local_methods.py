@@ -10,10 +10,10 @@ from scipy.optimize import minimize, rosen
 from benchmarks.driver import Driver, cube
 from orchestrator import Campaign
 from strategies import Outcome, Problem, Space
-from strategies.expressions import parse
 from strategies.local import scipy_methods
 from strategies.local.gradient import GradientOptions, minibatches
-from strategies.parameters import Steps
+from strategies.space.expressions import parse
+from strategies.space.parameters import Steps
 
 DETERMINISTIC = ["nelder-mead", "gradient", "newton", "bfgs", "cg", "cobyqa"]
 

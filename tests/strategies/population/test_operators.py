@@ -5,10 +5,10 @@ import pytest
 
 from benchmarks.driver import Driver, cube
 from strategies import Outcome, Problem, Space
-from strategies.moves import Moves, self_adapted
-from strategies.parameters import Labels, Range, Steps
 from strategies.population.cma import Gaussian
 from strategies.population.es import EsOptions, rotated
+from strategies.space.moves import Moves, self_adapted
+from strategies.space.parameters import Labels, Range, Steps
 
 
 def bowl(point):

@@ -1,0 +1,188 @@
+"""What a model of the results says: where to settle, what to expect, and what the limits cost."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from orchestrator.errors import CampaignError
+from orchestrator.journal.state import CampaignState
+from orchestrator.journal.store import Store
+from orchestrator.journal.trial import Trial
+from orchestrator.spec.points import read_point
+from strategies.multipliers import multipliers
+from strategies.predictor import Predictor
+from strategies.space.parameters import Array, Params
+from strategies.tradeoffs.hypervolume import is_on_front
+
+FEWEST_POINTS = 3  # for a model to say anything
+MOST_CONSIDERED = 500  # points, of those that look best, from which one is recommended
+
+type Interval = dict[str, float]
+
+
+class Evidence:
+    """The completed trials of one moment, and models of their results, fitted when first used."""
+
+    def __init__(self, state: CampaignState) -> None:
+        self.spec, self.record = state.spec, state.last_record
+        trials = [t for t in state.trials.values() if t.state == "completed" and t.batch is None]
+        points = self.spec.space.encode([trial.params for trial in trials])
+        placed = np.flatnonzero(np.isfinite(points).all(axis=1))
+        self.trials, self.points = [trials[row] for row in placed], points[placed]
+        self._predictors: dict[str, Predictor | None] = {}
+
+    def predictor(self, name: str) -> Predictor | None:
+        if name not in self._predictors:
+            self._predictors[name] = self._fit(name)
+        return self._predictors[name]
+
+    def intervals(self, params: Params, *, reading: bool) -> dict[str, Interval]:
+        point = self.spec.space.encode([params])
+        return {
+            name: {key: float(value[0]) for key, value in found._asdict().items()}
+            for name in self.spec.result_names
+            if (model := self.predictor(name)) and (found := model.predict(point, reading=reading))
+        }
+
+    def columns(self, points: Array) -> dict[str, Array] | None:
+        """The parameters, and the expected results that goals and constraints need."""
+        columns = self.spec.space.columns(points)
+        for name in self.spec.scoring.required:
+            if (model := self.predictor(name)) is None:
+                return None
+            columns[name] = model.predict(points).mean
+        return columns
+
+    def losses(self, columns: Mapping[str, Array]) -> Array:
+        return np.column_stack([list(map(g.loss, columns[g.name])) for g in self.spec.goals])
+
+    def _fit(self, name: str) -> Predictor | None:
+        values = np.array([trial.results.get(name, np.nan) for trial in self.trials])
+        errors = np.array([trial.results.get(f"{name}_se", 0.0) for trial in self.trials])
+        known = np.isfinite(values)
+        if known.sum() < FEWEST_POINTS or not np.ptp(self.points[known], axis=0).any():
+            return None
+        sign = -1.0 if name in self.spec.maximize else 1.0
+        data = self.points[known], values[known], np.nan_to_num(np.abs(errors[known]))
+        return Predictor(self.spec.space, *data, sign=sign)
+
+
+_LATEST: WeakKeyDictionary[CampaignState, Evidence] = WeakKeyDictionary()
+
+
+def _evidence(store: Store) -> Evidence:
+    state = store.state
+    if state not in _LATEST or _LATEST[state].record != state.last_record:
+        _LATEST[state] = Evidence(state)
+    return _LATEST[state]
+
+
+def predictor(store: Store, name: str) -> Predictor | None:
+    """The model of one result; None while there are too few."""
+    return _evidence(store).predictor(name)
+
+
+def predict(store: Store, params: Mapping[str, Any]) -> dict[str, Interval]:
+    """What one more trial at a point would give: each result's mean and 95% interval."""
+    evidence = _evidence(store)
+    intervals = evidence.intervals(read_point(evidence.spec, params), reading=True)
+    if not intervals:
+        raise CampaignError(
+            f"A prediction needs at least {FEWEST_POINTS} completed trials, not all at one point, "
+            f"and there are {len(evidence.trials)}. Run or tell some more first."
+        )
+    return intervals
+
+
+def recommend(store: Store) -> dict[str, Any] | None:
+    """The tried, feasible point that the model expects most of, so that luck does not decide.
+
+    With several goals it is the most even compromise. Its intervals are of the noise-free result.
+    """
+    if not store.incumbents.feasible:
+        return None
+    evidence = _evidence(store)
+    trial = _most_promising(evidence, _contenders(store))
+    is_placed = np.isfinite(evidence.spec.space.encode([trial.params])).all()
+    predicted = evidence.intervals(trial.params, reading=False) if is_placed else {}
+    return {"params": dict(trial.params), "trial": trial.id, "predicted": predicted}
+
+
+def _contenders(store: Store) -> list[Trial]:
+    """A trial at each of the feasible points that look best, the observed front first.
+
+    Those that a narrowed range or a removed label rules out count only if there are no others.
+    """
+    state, feasible = store.state, store.incumbents.feasible
+    front = sorted(store.incumbents.front, key=feasible.__getitem__)
+    ranks = np.array(list(feasible.values())).argsort(axis=0).argsort(axis=0).sum(axis=1)
+    points = list(feasible)
+    ranked = [points[row] for row in ranks.argsort(kind="stable")]
+    ranked = front[:: 1 + len(front) // MOST_CONSIDERED] + ranked
+    allowed = list(islice(filter(state.spec.allows, ranked), 2 * MOST_CONSIDERED))
+    return [
+        next(trial for trial in state.at_point[point] if trial.state == "completed")
+        for point in dict.fromkeys(allowed or ranked[:1])
+    ]
+
+
+def _most_promising(evidence: Evidence, trials: list[Trial]) -> Trial:
+    spec, best = evidence.spec, trials[0]
+    points = spec.space.encode([trial.params for trial in trials])
+    rows = np.flatnonzero(np.isfinite(points).all(axis=1))
+    if not len(rows) or (columns := evidence.columns(points[rows])) is None:
+        return best
+    # A limit that was only kept by a lucky reading does not count, unless none is surely kept.
+    is_safe = np.ones(len(rows), dtype=bool)
+    for constraint in spec.scoring.measured:
+        is_safe &= constraint.permits(columns)
+    is_safe |= not is_safe.any()
+    losses = evidence.losses(columns)[is_safe] / 2  # halved, so that no difference overflows
+    front = losses[is_on_front(losses)]
+    regrets = (losses - front.min(axis=0)) / np.where(
+        len(front) > 1, np.ptp(front, axis=0) + 1e-300, 1
+    )
+    chosen = trials[rows[is_safe][np.lexsort([regrets.sum(axis=1), regrets.max(axis=1)])[0]]]
+    return best if len(spec.goals) == 1 and _is_exact(evidence) else chosen
+
+
+def _is_exact(evidence: Evidence) -> bool:
+    """Whether the results show so little noise that the best observed one is simply the best."""
+    models = map(evidence.predictor, evidence.spec.scoring.required)
+    return all(model and model.is_exact for model in models)
+
+
+def active_constraints(store: Store) -> list[dict[str, Any]]:
+    """The constraints that the best trial presses against.
+
+    A multiplier is the gain in the first goal per unit by which a limit is relaxed (for an
+    equality, its right-hand side raised).
+    """
+    spec, best = store.state.spec, store.incumbents.best
+    limits = [part for each in spec.scoring.constraints for part in each.parts]
+    if best is None or not limits:
+        return []
+    evidence, [point] = _evidence(store), spec.space.encode([best.params])
+    if not np.isfinite(point).all() or evidence.columns(point[None]) is None:
+        return []
+
+    def outputs(points: Array) -> Array:
+        columns = evidence.columns(points) or {}
+        margins = [limit.residual(columns) for limit in limits]
+        return np.column_stack([evidence.losses(columns)[:, 0], *margins])
+
+    is_equality = np.array([limit.is_equality for limit in limits])
+    is_active, prices = multipliers(spec.space, point, outputs, is_equality)
+    values = {**(best.means or best.results), **best.params}
+    strongest = {limits[i].text: i for i in np.argsort(np.abs(prices)) if is_active[i]}
+    return [
+        {
+            "constraint": limits[i].text,
+            "margin": float(limits[i].margin(values)) if limits[i].names <= values.keys() else 0.0,
+            "multiplier": float(prices[i]),
+        }
+        for i in sorted(strongest.values())
+    ]

@@ -1,0 +1,39 @@
+"""The state of a campaign at a glance, from the journal's summary alone."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from orchestrator.journal.folder import away_at, is_running
+
+OVERDUE_FACTOR = 10  # times the median trial
+SHORTEST_OVERDUE = 5.0  # seconds; below this a delay is only the machine's jitter
+
+
+def status(summary: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The summary, with whether a coordinator is running and which of its trials seem stuck."""
+    running = is_running(folder)
+    stuck = overdue(summary) if running else []
+    place = {"folder": str(folder), "cluster": away_at(folder)}
+    return summary | place | {"running": running, "overdue": stuck}
+
+
+def overdue(summary: dict[str, Any]) -> list[dict[str, Any]]:
+    usual, stuck = summary["median_seconds"], []
+    for trial in summary["oldest_running"] if usual is not None else ():
+        seconds = (datetime.now(UTC) - datetime.fromisoformat(trial["started"])).total_seconds()
+        if seconds > max(OVERDUE_FACTOR * usual, SHORTEST_OVERDUE):
+            stuck.append({"id": trial["id"], "seconds": seconds})
+    return stuck
+
+
+def activity(state: dict[str, Any]) -> str:
+    """What a campaign with this status is doing, in a few words."""
+    if state["running"]:
+        place = f" on {state['cluster']}" if state["cluster"] else ""
+        return ("stopping" if state["stop"] and "ended" not in state["run"] else "running") + place
+    if not state["run"]:
+        return "driven by hand" if state["counts"] else "not started"
+    if ending := state["run"].get("ending"):
+        return f"ended ({ending})"
+    return "interrupted; `run` continues it"

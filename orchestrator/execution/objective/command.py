@@ -1,0 +1,208 @@
+"""Running any program as the objective: its folder, its arguments and its answer."""
+
+import json
+import os
+import re
+import shutil
+from collections import deque
+from contextlib import suppress
+from hashlib import file_digest
+from pathlib import Path
+from subprocess import TimeoutExpired
+from typing import Any
+
+from orchestrator.errors import shown
+from orchestrator.execution.objective.logs import Log
+from orchestrator.execution.objective.messages import (
+    Command,
+    Ending,
+    Job,
+    Report,
+    Task,
+    trial_folder,
+)
+from orchestrator.execution.objective.process_tree import Guard
+from orchestrator.execution.objective.runner import TICK_SECONDS, Runner, Unusable, death
+from orchestrator.spec.readings import plain
+
+PLACEHOLDER = re.compile(r"\{\{ *([^\W\d][^{}\n\"',:=]*?) *\}\}")
+PARAMS_FILE, RESULT_FILE, BATCH_FILE = "params.json", "result.json", "batch.json"
+BUILT_IN_VALUES = ("trial.id", "trial.seed", "trial.dir", "campaign.base")
+LARGEST_RESULT_FILE = 256_000_000  # bytes
+NO_RESULT = (
+    f"the command gave no result. It must write {RESULT_FILE}, print a JSON object as its last "
+    "line, or match the `file` and `pattern` of a result"
+)
+
+
+class NoAnswer(Exception):
+    """The command succeeded, but its results cannot be read."""
+
+
+class CommandRunner(Runner):
+    def __init__(self, job: Job, guard: Guard) -> None:
+        super().__init__(job, guard)
+        assert isinstance(job.program, Command)
+        self._command = job.program
+        self._verified: dict[Path, tuple[int, int]] = {}
+        self._printed_patterns = {
+            name: re.compile(pattern)
+            for name, (file, pattern) in self._command.extracted.items()
+            if pattern and not file
+        }
+
+    def prepare(self, log: Log) -> Ending:
+        program = self._command.arguments[0]
+        is_fixed = not PLACEHOLDER.search(program) and Path(program).name not in self._copies
+        if is_fixed and not shutil.which(program, path=self._env.get("PATH")):
+            way_out = (
+                "Make it executable (chmod +x)" if Path(program).is_file() else "Check its path"
+            )
+            raise Unusable(f"there is no executable {program}. {way_out}.")
+        for path, digest in self._command.digests.items():
+            self._verify(path, digest)
+        return Ending("answered")
+
+    def begin(self, task: Task) -> None:
+        self._folder = trial_folder(self.job.folder, task.name)
+        self._reports: deque[Report] = deque()
+        self._printed: dict[str, str] = {}
+        self._last_line = ""
+        self._ending: Ending | None = None
+        own = (task.id, task.seed, self._folder, self.job.base)
+        built_in = dict(zip(BUILT_IN_VALUES, map(str, own), strict=True))
+        values = built_in | {name: _text(value) for name, value in task.params.items()}
+        self._write_inputs(task, values)
+        env = {f"ORCHESTRATOR_{n.replace('.', '_').upper()}": v for n, v in built_in.items()}
+        arguments = [_filled(argument, values) for argument in self._command.arguments]
+        self._spawn(arguments, env | {"PWD": str(self._folder)}, cwd=self._folder)
+
+    def poll(self, log: Log) -> Report | Ending | None:
+        if self._family and not (self._reports or self._ending):
+            leader = self._family.leader
+            if self._streams:
+                self._listen(log)
+            else:
+                with suppress(TimeoutExpired):
+                    leader.wait(TICK_SECONDS)
+            if (status := leader.poll()) is not None:
+                self._ending = self._conclude(status, log)
+        return self._reports.popleft() if self._reports else self._ending
+
+    def proceed(self, go_on: bool) -> None:
+        if not go_on:
+            self._reports.clear()
+            self._ending = Ending("pruned")
+
+    @property
+    def _copies(self) -> set[str]:
+        return {Path(name).name for name in self._command.templates}
+
+    def _verify(self, path: Path, digest: str) -> None:
+        status = path.stat()
+        if self._verified.get(path) != (status.st_size, status.st_mtime_ns):
+            if digest_of(path) != digest:
+                raise Unusable(f"{path} was edited during the run, and results must not be mixed.")
+            self._verified[path] = status.st_size, status.st_mtime_ns
+
+    def _write_inputs(self, task: Task, values: dict[str, str]) -> None:
+        folder = self._folder
+        folder.mkdir(parents=True, exist_ok=True)
+        outputs = [file for file, _ in self._command.extracted.values() if file]
+        for name in (RESULT_FILE, *outputs):  # an earlier attempt's
+            (folder / name).unlink(missing_ok=True)
+        (folder / PARAMS_FILE).write_text(json.dumps(task.params, indent=2) + "\n")
+        if task.batch is not None:
+            (folder / BATCH_FILE).write_text(json.dumps(task.batch))
+        for name, (content, mode) in self._command.templates.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(os.fsencode(_filled(os.fsdecode(content), values)))
+            (folder / name).chmod(mode | 0o200)
+
+    def _heard(self, stream: int, lines: bytes, log: Log) -> None:
+        log.write(lines)
+        if stream != self._stdout:
+            return
+        for line in filter(str.strip, lines.decode(errors="replace").splitlines()):
+            self._last_line = line
+            for name, pattern in self._printed_patterns.items():
+                if (found := _last_match(pattern, line)) is not None:
+                    self._printed[name] = found
+            if '"step"' in line and (printed := _json_object(line)):
+                report = {n: plain(v) for n, v in printed.items() if type(v) in (int, float)}
+                if "step" in report:
+                    self._reports.append(report)
+
+    def _conclude(self, status: int, log: Log) -> Ending:
+        self._drain(log)
+        try:
+            return death("the command", status) if status else Ending("answered", self._answer())
+        except NoAnswer as problem:
+            return Ending("failed", error=str(problem))
+        finally:
+            self.end(log)
+
+    def _answer(self) -> dict[str, Any]:
+        if (self._folder / RESULT_FILE).exists():
+            text = self._read(RESULT_FILE)
+            if (answer := _json_object(text)) is None:
+                raise NoAnswer(f"{RESULT_FILE} holds {shown(text)}, which is not a JSON object")
+        else:
+            answer = _json_object(self._last_line) or {}
+        for name, (file, pattern) in self._command.extracted.items():
+            found = self._printed.get(name)
+            if file:
+                text = self._read(file)
+                found = _last_match(re.compile(pattern, re.MULTILINE), text) if pattern else text
+            if found is None:
+                place = file or "the command's output"
+                raise NoAnswer(
+                    f"nothing in {place} matches {shown(pattern)}, the pattern of {name}"
+                )
+            answer[name] = _number(name, found)
+        if not answer:
+            raise NoAnswer(NO_RESULT)
+        return answer
+
+    def _read(self, name: str) -> str:
+        try:
+            if (self._folder / name).stat().st_size > LARGEST_RESULT_FILE:
+                raise NoAnswer(f"{name} is past the limit of {LARGEST_RESULT_FILE // 10**6} MB")
+            return (self._folder / name).read_text("utf-8-sig", errors="replace")
+        except OSError as error:
+            raise NoAnswer(f"cannot read {name} in the trial's folder: {error.strerror}") from None
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _filled(text: str, values: dict[str, str]) -> str:
+    """A parameter that is inactive in this trial leaves nothing."""
+    return PLACEHOLDER.sub(lambda found: values.get(found[1], ""), text)
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _json_object(text: str) -> dict[str, Any] | None:
+    try:
+        content = json.loads(text)
+    except ValueError, RecursionError:
+        return None
+    return content if isinstance(content, dict) else None
+
+
+def _last_match(pattern: re.Pattern[str], text: str) -> str | None:
+    """The last, since programs print an estimate at each iteration."""
+    matches = deque(pattern.finditer(text), maxlen=1)
+    return matches[0][min(pattern.groups, 1)] if matches else None
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(re.sub(r"(?<=[\d.])[dD](?=[-+\d])", "e", text))  # Fortran writes 1.5D-03
+    except ValueError:
+        raise NoAnswer(f"{name} was read as {shown(text)}, which is not a number") from None

@@ -1,0 +1,98 @@
+"""What running a function and running a command have in common: a child process to listen to."""
+
+import os
+import select
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from orchestrator.execution.objective.logs import Lines, Log
+from orchestrator.execution.objective.messages import Ending, Job, Report, Task
+from orchestrator.execution.objective.process_tree import Family, Guard
+
+TICK_SECONDS = 0.05
+PIECE_BYTES = 65_536
+MOST_PIECES_LEFT = 32  # more than a pipe holds, yet a bound if a descendant keeps printing
+WITHHELD = ("RAY_AUTH_TOKEN", "MLFLOW_RUN_ID")
+SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+
+
+class Unusable(Exception):
+    """No trial can be run here, through no fault of its point."""
+
+
+class Runner(ABC):
+    may_trap_signals = True  # whether an answer could be the objective's reaction to a shutdown
+
+    def __init__(self, job: Job, guard: Guard) -> None:
+        self.job = job
+        self._guard = guard
+        self._env = {n: v for n, v in os.environ.items() if n not in WITHHELD} | job.env
+        self._family: Family | None = None
+        self._streams: dict[int, Lines] = {}
+
+    @abstractmethod
+    def prepare(self, log: Log) -> Ending | None:
+        """Move towards being able to `begin`. An `answered` ending means that it now can."""
+
+    @abstractmethod
+    def begin(self, task: Task) -> None: ...
+
+    @abstractmethod
+    def poll(self, log: Log) -> Report | Ending | None:
+        """Wait briefly for news. A report is answered by `proceed` before the next poll."""
+
+    @abstractmethod
+    def proceed(self, go_on: bool) -> None: ...
+
+    def end(self, log: Log) -> None:
+        """End the child and its descendants, and keep their last words."""
+        if family := self._family:
+            family.end()
+            self._drain(log)
+            self._family, self._streams = None, {}
+            with family.leader:
+                pass  # which closes its pipes
+
+    def _spawn(self, arguments: Sequence[str], env: dict[str, str], **options: Any) -> None:
+        self._family = Family(arguments, self._env | env, self._guard, **options)
+        stdout, stderr = self._family.leader.stdout, self._family.leader.stderr
+        assert stdout and stderr
+        self._stdout = stdout.fileno()
+        self._streams = {stdout.fileno(): Lines(), stderr.fileno(): Lines()}
+
+    def _listen(self, log: Log, *others: int, seconds: float = TICK_SECONDS) -> list[int]:
+        """Log what is printed. Returns the descriptors that had something to read."""
+        poller = select.poll()
+        for descriptor in (*self._streams, *others):
+            poller.register(descriptor, select.POLLIN)
+        ready = [descriptor for descriptor, _ in poller.poll(seconds * 1000)]
+        for stream in self._streams.keys() & ready:
+            piece = os.read(stream, PIECE_BYTES)
+            lines = (
+                self._streams[stream].take(piece) if piece else self._streams.pop(stream).flush()
+            )
+            self._heard(stream, lines, log)
+        return ready
+
+    def _drain(self, log: Log) -> None:
+        for _ in range(MOST_PIECES_LEFT):
+            if not self._listen(log, seconds=0):
+                break
+        for stream, lines in self._streams.items():
+            self._heard(stream, lines.flush(), log)
+
+    def _heard(self, stream: int, lines: bytes, log: Log) -> None:
+        log.write(lines)
+
+
+def death(what: str, status: int) -> Ending:
+    """The ending of a child that exited, or was killed, when it should not have."""
+    if status >= 0:
+        return Ending("failed", error=f"{what} exited with status {status}")
+    names = {each.value: each.name for each in signal.Signals}
+    error = f"{what} was killed by {names.get(-status, f'signal {-status}')}"
+    if -status == signal.SIGKILL:
+        error += ", perhaps for lack of memory"
+    return Ending("lost" if -status in SHUTDOWN_SIGNALS else "failed", error=error)

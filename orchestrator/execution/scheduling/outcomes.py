@@ -1,0 +1,41 @@
+"""From a worker's account of an attempt to what the journal records."""
+
+import math
+from typing import Any
+
+from orchestrator.errors import shown
+from orchestrator.execution.objective.messages import Ending, Report
+from orchestrator.spec.model import Spec
+from orchestrator.spec.readings import read_answer
+
+LINES_QUOTED = 25
+
+
+def ended_record(ending: Ending, last_report: Report | None, spec: Spec) -> dict[str, Any]:
+    """The body of the `ended` record of an attempt that ran to its end."""
+    record: dict[str, Any] = {"seconds": ending.seconds}
+    if ending.kind not in ("answered", "pruned"):
+        return record | {"state": "failed", "error": ending.error}
+    reported = {name: value for name, value in (last_report or {}).items() if name != "step"}
+    is_pruned = ending.kind == "pruned"
+    answer = reported if is_pruned or (ending.answer is None and reported) else ending.answer
+    reading = read_answer(answer, spec)
+    error = reading.mistake or reading.unusable
+    if not (error or is_pruned) and (missing := spec.scoring.missing(reading.results)):
+        given = [*reading.results, *reading.notes]
+        error = f"the objective gave no {missing[0]}, only {shown(given)}"
+    state = "failed" if error else "pruned" if is_pruned else "completed"
+    details = {"error": error, "results": reading.results, "notes": reading.notes}
+    return record | {"state": state} | {key: value for key, value in details.items() if value}
+
+
+def finite(reports: list[Report]) -> list[Report]:
+    return [{name: v for name, v in each.items() if math.isfinite(v)} for each in reports]
+
+
+def with_output(error: str | None, output: str) -> str:
+    """An error for the terminal, after the last lines that its trial printed."""
+    lines = output.splitlines()[-LINES_QUOTED:]
+    if error and error not in lines[-1:]:
+        lines.append(error)
+    return "\n".join(f"  {line}" for line in lines)

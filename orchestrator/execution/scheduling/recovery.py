@@ -1,0 +1,44 @@
+"""Putting the journal in order before a run, however the last one ended."""
+
+from collections.abc import Iterable
+
+from orchestrator.errors import CampaignError
+from orchestrator.journal.state import CampaignState
+from orchestrator.journal.store import Store
+from orchestrator.journal.trial import Trial
+from orchestrator.spec.model import Spec
+from orchestrator.spec.points import read_point
+
+
+def recover(store: Store, fingerprint: dict[str, str] | None) -> None:
+    state = store.state
+    for trial in [each for each in state.open.values() if each.origin == "dispatched"]:
+        if not _is_allowed(trial, state.spec):
+            store.append("withdrawn", id=trial.id, reason="the edited campaign rules it out")
+        elif trial.state == "running":
+            store.append("lost", id=trial.id, reason="the run was killed", charged=False)
+    is_mended = state.run.get("error") or state.run.get("fingerprint") != fingerprint
+    if is_mended and not last_to_work(state):
+        run_here = [trial.id for trial in state.trials.values() if trial.attempt]
+        void_failures(store, run_here, "the objective had never worked")
+
+
+def last_to_work(state: CampaignState) -> Trial | None:
+    """The latest trial for which the objective gave results, if it ever has."""
+    trials = reversed(state.trials.values())
+    return next((t for t in trials if t.attempt and t.state in ("completed", "pruned")), None)
+
+
+def void_failures(store: Store, trials: Iterable[int], why: str) -> None:
+    """Take failures that were not their points' fault out of the budget and the model."""
+    for trial in map(store.state.trials.__getitem__, trials):
+        if trial.state == "failed":
+            store.append("withdrawn", id=trial.id, reason=f"{why}: {trial.error}")
+
+
+def _is_allowed(trial: Trial, spec: Spec) -> bool:
+    try:
+        read_point(spec, trial.params, tolerance=1e-9)
+    except CampaignError:
+        return False
+    return all(each.is_kept_by(trial.params) for each in spec.scoring.known)

@@ -1,0 +1,315 @@
+"""Every decision of a run, without Ray: events go in, the journal is written, orders come out."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchestrator.execution.objective.messages import Ending, Progress, Report, Task
+from orchestrator.execution.scheduling.health import Failure, Health
+from orchestrator.execution.scheduling.outcomes import ended_record, finite, with_output
+from orchestrator.execution.scheduling.prefetch import Supply
+from orchestrator.execution.scheduling.pruning import Pruner
+from orchestrator.execution.scheduling.recovery import last_to_work, recover, void_failures
+from orchestrator.journal import storage
+from orchestrator.journal.trial import Trial
+from orchestrator.study.proposer import Draft, Proposer
+from orchestrator.study.stopping import reason_to_end
+from orchestrator.wording import counted, printable
+
+MOST_ANNOUNCED, LONGEST_ANNOUNCED = 3, 200  # different problems in a run, and their characters
+
+type Event = Callable[[], None]  # a call of one of the scheduler's event methods
+
+
+@dataclass(frozen=True, slots=True)
+class Seat:
+    """A worker, as the scheduler knows it."""
+
+    name: str
+    node: str
+
+
+@dataclass
+class Orders:
+    """What to do now that the journal is committed."""
+
+    start: list[tuple[Seat, Task]] = field(default_factory=list)
+    proceed: list[tuple[Seat, bool]] = field(default_factory=list)
+    dismiss: list[Seat] = field(default_factory=list)
+    avoid: list[tuple[str, str]] = field(default_factory=list)  # nodes, and why
+    think: Draft | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Assignment:
+    task: Task
+    began: float
+    last_report: Report | None = None
+
+
+class Scheduler:
+    def __init__(
+        self,
+        proposer: Proposer,
+        details: dict[str, Any],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """Begin a run, whose `details` are journalled."""
+        self.store, self._clock = proposer.store, clock
+        self.ending: str | None = None  # why no more trials are started
+        self.failure: str | None = None  # the same, if it is a fault
+        self.is_finished = False
+        self._idle: deque[Seat] = deque()
+        self._held: list[Seat] = []  # idle, on suspect nodes
+        self._busy: dict[Seat, Assignment] = {}
+        self._orders = Orders()
+        self._announced: set[str] = set()
+        with self.store.transaction() as state:
+            recover(self.store, details.get("fingerprint"))
+            self.store.append("run_started", **details)
+        self._supply = Supply(proposer)
+        self._health = Health(last_to_work(state))
+        spec, trials = state.spec, state.trials.values()
+        self._pruner = spec.early_stopping and Pruner(spec.early_stopping, spec.goals[0], trials)
+        self._origin = clock() - state.elapsed
+        self._seen = state.last_record
+
+    @property
+    def elapsed(self) -> float:
+        return self._clock() - self._origin
+
+    @property
+    def workers(self) -> int:
+        return len(self._idle) + len(self._held) + len(self._busy)
+
+    def step(self, events: Iterable[Event]) -> Orders:
+        """Apply events and decide what follows, all in one commit."""
+        with self.store.transaction() as state:
+            if state.last_record != self._seen:
+                self._follow_others()
+            for event in events:
+                event()
+            self._decide()
+            self._seen = state.last_record
+        orders, self._orders = self._orders, Orders()
+        return orders
+
+    # Events
+
+    def joined(self, seat: Seat) -> None:
+        self._idle.append(seat)
+
+    def left(self, seat: Seat, reason: str, *, charged: bool = True) -> None:
+        """A worker has gone, and whatever it may still send counts for nothing."""
+        if assignment := self._busy.pop(seat, None):
+            self._lose(seat, assignment, reason, charged)
+        for seats in (self._idle, self._held):
+            if seat in seats:
+                seats.remove(seat)
+
+    def replied(self, seat: Seat, reply: Progress | Ending) -> None:
+        if not (assignment := self._busy.get(seat)):
+            return
+        trial = self.store.state.trials[assignment.task.id]
+        if reply.reports and not assignment.task.is_probe:
+            assignment.last_report = reply.reports[-1]
+            self.store.append("reported", id=trial.id, reports=finite(reply.reports))
+        if isinstance(reply, Progress):
+            go_on = assignment.task.is_probe or not self._pruner or self._pruner.goes_on(trial)
+            self._orders.proceed.append((seat, go_on))
+        elif reply.kind == "unusable":
+            self.unusable(seat, reply)
+        elif reply.kind == "interrupted":
+            self._dismiss(seat, "its worker was asked to shut down")
+        else:
+            del self._busy[seat]
+            self._idle.append(seat)
+            self._conclude(seat, assignment, reply)
+
+    def unusable(self, seat: Seat, ending: Ending) -> None:
+        """A worker cannot run the objective at all."""
+        self._dismiss(seat, "its worker could not run the objective")
+        error = with_output(ending.error, ending.output)
+        self._retire(seat.node, f"The objective cannot be run:\n{error}")
+
+    def thought(self, draft: Draft, seconds: float) -> None:
+        if not self.ending:
+            self._supply.admit(draft, seconds, self._room())
+
+    def release(self, count: int) -> None:
+        """Let idle workers go, for which the budget has no more trials."""
+        for seat in list(self._idle)[:count]:
+            self._dismiss(seat, "it was not needed")
+
+    def stop(self, *, now: bool) -> None:
+        self.store.append("stop_requested", now=now)
+
+    def fail(self, message: str) -> None:
+        """End the run as a failure, once the running trials have finished."""
+        self.failure = self.failure or message
+        self.ending = f"failed: {self.failure.splitlines()[0].rstrip(':.')}"
+
+    # What follows from them
+
+    def _follow_others(self) -> None:
+        """Another process has written: a running trial may have been told or withdrawn."""
+        for seat, assignment in list(self._busy.items()):
+            if not (assignment.task.is_probe or assignment.task.id in self.store.state.open):
+                self._dismiss(seat, "it was no longer wanted")
+
+    def _conclude(self, seat: Seat, assignment: Assignment, ending: Ending) -> None:
+        task = assignment.task
+        if ending.kind == "lost":
+            self._lose(seat, assignment, ending.error or "", charged=True)
+            return
+        record = ended_record(ending, assignment.last_report, self.store.state.spec)
+        error = record["state"] == "failed" and with_output(record["error"], ending.output)
+        if task.is_probe:
+            self._probed(seat.node, task, error or None)
+            return
+        self.store.append("ended", id=task.id, **record)
+        trial = self.store.state.trials[task.id]
+        if self._pruner:
+            self._pruner.ended(trial)
+            if not error and (unjudged := self._pruner.why_unjudged(trial)):
+                self._announce(f"Trial {trial.id} ", unjudged)
+        if error:
+            self._failed(seat.node, assignment, error)
+            self._announce(f"Trial {trial.id} failed: ", printable(trial.error or ""))
+        else:
+            self._health.worked(seat.node, trial, assignment.began)
+
+    def _announce(self, subject: str, problem: str) -> None:
+        if problem not in self._announced and len(self._announced) < MOST_ANNOUNCED:
+            self._announced.add(problem)
+            self._orders.warnings.append(subject + problem[:LONGEST_ANNOUNCED])
+
+    def _lose(self, seat: Seat, assignment: Assignment, reason: str, charged: bool) -> None:
+        state, task = self.store.state, assignment.task
+        if task.is_probe and charged:
+            self._probed(seat.node, task, f"  {reason}")
+        elif task.is_probe:
+            self._health.nodes[seat.node].is_probed = False
+        elif trial := state.open.get(task.id):
+            self.store.append("lost", id=trial.id, reason=reason, charged=charged)
+            if trial.losses_charged > state.spec.retries:
+                error = f"lost {counted(trial.losses_charged, 'time')}: {reason}"
+                self.store.append("ended", id=trial.id, state="failed", error=error, lost=True)
+                self._failed(seat.node, assignment, f"  {error}")
+                return
+            self._supply.waiting.appendleft(trial.id)
+            if charged:
+                self._orders.warnings.append(f"Trial {trial.id} will be run again: {reason}.")
+
+    def _failed(self, node: str, assignment: Assignment, error: str) -> None:
+        failure = Failure(assignment.task.id, assignment.began, self._clock())
+        self._health.failed(node, failure, f"Trial {failure.trial}:\n{error}")
+        if self._health.nodes[node].is_retired:
+            self._void_streak(node)
+
+    def _probed(self, node: str, task: Task, error: str | None) -> None:
+        if error is None:
+            self._health.cleared(node)
+            return
+        count = counted(len(self._health.nodes[node].failures), "failure")
+        self._retire(
+            node,
+            f"The objective has stopped working:\n{error}\nThat was a repeat of trial {task.id}, "
+            f"which worked before. The {count} that led to it are withdrawn, and cost no budget.",
+        )
+
+    def _retire(self, node: str, why: str) -> None:
+        health = self._health.nodes[node]
+        if not health.is_retired:
+            self._void_streak(node)
+            self._orders.avoid.append((node, why))
+
+    def _void_streak(self, node: str) -> None:
+        void_failures(self.store, self._health.retire(node), "the objective had stopped working")
+
+    def _dismiss(self, seat: Seat, reason: str) -> None:
+        self.left(seat, reason, charged=False)
+        self._orders.dismiss.append(seat)
+
+    def _room(self) -> float:
+        """How many more trials the budget lets start."""
+        state = self.store.state
+        return (state.spec.budget.trials or math.inf) - state.spent - state.counts["running"]
+
+    def _decide(self) -> None:
+        state = self.store.state
+        if state.stop == "now":
+            for seat in list(self._busy):
+                self._dismiss(seat, "the run was stopped")
+        met = reason_to_end(self.store, self.elapsed) or self._supply.exhausted
+        if state.stop and not self.failure:
+            self.ending = met or "stopped"
+        if not self.ending:
+            if met and state.spent == state.spec.budget.trials:
+                self._health.suspect_final_streaks()
+            self._probe()
+        if not (self.ending or met):
+            self._dispatch()
+            self._orders.think = self._supply.restock(
+                len(self._idle), len(self._busy), self._room()
+            )
+            self._dispatch()
+            met = self._supply.exhausted
+        if not self._busy:
+            self._check_for_an_end(met)
+        self._note_progress()
+
+    def _probe(self) -> None:
+        """Hold back the workers of suspect nodes, and repeat a good trial on each such node."""
+        nodes, witness = self._health.nodes, self._health.witness
+        if not (self._held or any(each.is_suspect for each in nodes.values())):
+            return
+        seats, self._held = [*self._held, *self._idle], []
+        self._idle.clear()
+        for seat in seats:
+            health = nodes[seat.node]
+            if health.is_retired:
+                self._orders.dismiss.append(seat)
+            elif health.is_suspect and witness and not health.is_probed:
+                health.is_probed = True
+                self._assign(seat, witness, is_probe=True)
+            else:
+                (self._held if health.is_suspect else self._idle).append(seat)
+
+    def _dispatch(self) -> None:
+        while self._idle and self._room() > 0 and (trial := self._supply.take()):
+            seat = self._idle.popleft()
+            self.store.append("started", id=trial.id, worker=seat.name)
+            self._assign(seat, trial)
+
+    def _assign(self, seat: Seat, trial: Trial, *, is_probe: bool = False) -> None:
+        task = Task(trial.id, trial.seed, trial.params, trial.batch, is_probe)
+        self._busy[seat] = Assignment(task, self._clock())
+        self._orders.start.append((seat, task))
+
+    def _check_for_an_end(self, met: str | None) -> None:
+        errors = [each.error for each in self._health.nodes.values() if each.error]
+        is_stuck = self._held and not self._idle
+        if not self.ending and errors and (met or is_stuck) and not self._health.witness:
+            self.fail(
+                f"All {counted(self.store.state.counts['failed'], 'trial')} so far failed.\n"
+                f"{errors[-1]}\nMend the objective and run again: they will cost no budget."
+            )
+        self.ending = self.ending or met
+        self.is_finished = self.ending is not None
+        if met:
+            while trial := self._supply.take():
+                self.store.append("withdrawn", id=trial.id, reason="not needed any more")
+
+    def _note_progress(self) -> None:
+        state, elapsed = self.store.state, self.elapsed
+        is_stale = elapsed - state.elapsed > min(max(elapsed / 100, 1), 60)
+        if self.is_finished:
+            how = {"ended": storage.now(), "ending": self.ending, "error": self.failure}
+            self.store.append("run_updated", elapsed=elapsed, workers=0, **how)
+        elif is_stale or state.run.get("workers") != self.workers:
+            self.store.append("run_updated", elapsed=elapsed, workers=self.workers)

@@ -1,0 +1,80 @@
+"""From a user's results to what is compared: losses to minimise and margins to keep below 0."""
+
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from strategies.space.expressions import Relation
+
+type Results = Mapping[str, float]
+LARGEST = sys.float_info.max
+
+
+@dataclass(frozen=True)
+class Goal:
+    name: str
+    direction: Literal["minimize", "maximize", "match"]
+    target: float = 0.0
+
+    def loss(self, value: float) -> float:
+        if self.direction == "match":
+            return min(abs(value - self.target), LARGEST)
+        return -value if self.direction == "maximize" else value
+
+    def __str__(self) -> str:
+        target = f" = {self.target:g}" if self.direction == "match" else ""
+        return f"{self.direction} {self.name}{target}"
+
+
+class Scoring:
+    def __init__(
+        self, goals: Sequence[Goal], constraints: Sequence[Relation], results: Sequence[str]
+    ) -> None:
+        self.goals = goals
+        self.constraints = constraints
+        self.known = [each for each in constraints if each.names.isdisjoint(results)]
+        # A band is two limits, since each has a smooth margin where the band's has a kink.
+        self.measured = [
+            limit for each in constraints if each not in self.known for limit in each.parts
+        ]
+        needed = {goal.name for goal in goals}.union(*(each.names for each in constraints))
+        self.required = [name for name in results if name in needed]  # to complete a trial
+
+    def missing(self, results: Results) -> list[str]:
+        return [name for name in self.required if name not in results]
+
+    def losses(self, results: Results) -> tuple[float, ...]:
+        return tuple([goal.loss(results[goal.name]) for goal in self.goals])
+
+    def undershot(self, results: Results) -> tuple[bool, ...]:
+        """For each goal, whether it is a match whose result lies below the target."""
+        return tuple([g.direction == "match" and results[g.name] < g.target for g in self.goals])
+
+    def standard_errors(self, results: Results) -> tuple[float | None, ...]:
+        """One per goal, or none at all if none was given."""
+        errors = tuple([results.get(f"{goal.name}_se") for goal in self.goals])
+        return () if errors.count(None) == len(errors) else errors
+
+    def margins(self, params: Mapping[str, Any], results: Results) -> tuple[float, ...]:
+        values = {**results, **params}
+        return tuple([_finite_margin(each, values) for each in self.measured])
+
+    def is_feasible(self, params: Mapping[str, Any], results: Results) -> bool:
+        return all(each.is_kept_by(params) for each in self.known) and all(
+            margin <= 0 for margin in self.margins(params, results)
+        )
+
+
+def _finite_margin(constraint: Relation, values: Mapping[str, Any]) -> float:
+    margin = float(constraint.margin(values))
+    if math.isnan(margin):  # an inactive parameter, or the logarithm of a negative result
+        return -1.0 if constraint.is_kept_by(values) else 1.0
+    return min(max(margin, -LARGEST), LARGEST)
+
+
+def mean_results(readings: Sequence[Results]) -> dict[str, float]:
+    """The mean of each result that all the readings have."""
+    shared = [name for name in readings[0] if all(name in each for each in readings)]
+    return {name: sum(each[name] / len(readings) for each in readings) for name in shared}

@@ -1,0 +1,101 @@
+"""Changing a campaign's settings while keeping its history."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from orchestrator.errors import shown
+from orchestrator.journal.state import CampaignState
+from orchestrator.journal.trial import Trial
+from orchestrator.spec.fields import Location, Mistake
+from orchestrator.spec.model import Spec
+from orchestrator.spec.parameter import is_number
+
+START_AGAIN = "or start again: `run` or `ask` with --fresh archives the old campaign."
+
+
+def differences(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
+    """A line for each setting that differs."""
+    name = ".".join(keys)
+    if (
+        isinstance(old, dict | None)
+        and isinstance(new, dict | None)
+        and (len(keys) < 2 or (old and new))
+    ):
+        old, new = old or {}, new or {}
+        for key in old | new:
+            yield from differences(old.get(key), new.get(key), (*keys, key))
+    elif old != new:
+        yield f"{name}: {_difference(old, new)}"
+
+
+def _difference(old: Any, new: Any) -> str:
+    if not (isinstance(old, list) and isinstance(new, list)):
+        return " -> ".join("not set" if each is None else shown(each) for each in (old, new))
+    # Long lists are quoted only in part, which could leave out the very change.
+    changes = {"added": _only_in(new, old), "removed": _only_in(old, new)}
+    parts = [f"{verb} {shown(items)[1:-1]}" for verb, items in changes.items() if items]
+    return "; ".join(parts) or "reordered"
+
+
+def _only_in(items: list[Any], others: list[Any]) -> list[Any]:
+    known = set(map(repr, others))
+    return [item for item in items if repr(item) not in known]
+
+
+def check_edit(state: CampaignState, new: Spec) -> None:
+    """Refuse settings under which the results so far would mean something else."""
+    old = state.spec
+    trials = [trial for trial in state.trials.values() if trial.state != "withdrawn"]
+    if not trials:
+        return
+    _check_parameters(old, new, trials)
+    _check_results(old, new, [trial for trial in trials if trial.state == "completed"])
+    for name in (*new.parameters, *new.result_names):
+        if old.unit(name) and new.unit(name) and old.unit(name) != new.unit(name):
+            location: Location = (
+                "parameters" if name in new.parameters else "results",
+                name,
+                "unit",
+            )
+            message = f"the recorded values are in {old.unit(name)}. Keep that unit, {START_AGAIN}"
+            raise Mistake(location, message)
+
+
+def _check_parameters(old: Spec, new: Spec, trials: list[Trial]) -> None:
+    for name in old.parameters.keys() - new.parameters.keys():
+        raise Mistake(
+            ("parameters",),
+            f"{name} was removed, but the results so far depend on it. "
+            f"Hold it at one value (values: [...]), {START_AGAIN}",
+        )
+    for name, parameter in new.parameters.items():
+        location, before = ("parameters", name), old.parameters.get(name)
+        was_label = before and before.is_label and not parameter.is_label
+        if was_label and not all(is_number(trial.params.get(name, 0)) for trial in trials):
+            message = (
+                f"was a list of labels, and cannot become a number. Restore it, {START_AGAIN}"
+            )
+            raise Mistake(location, message)
+        if parameter.previously is None and (not before or before.when != parameter.when):
+            lacking = (t for t in trials if name not in t.params and new.is_active(name, t.params))
+            if trial := next(lacking, None):
+                raise Mistake(
+                    location,
+                    f"has no value in trial {trial.id}. "
+                    f"Add `previously: VALUE` for what the earlier trials had, {START_AGAIN}",
+                )
+
+
+def _check_results(old: Spec, new: Spec, completed: list[Trial]) -> None:
+    directions = {goal.name: goal.direction for goal in old.goals}
+    for goal in new.goals:
+        if completed and {directions.get(goal.name), goal.direction} == {"minimize", "maximize"}:
+            message = f"the campaign so far has had to {directions[goal.name]} {goal.name}."
+            raise Mistake((goal.direction,), f"{message} Restore that, {START_AGAIN}")
+    for trial in completed if new.scoring.required != old.scoring.required else ():
+        if missing := new.scoring.missing(trial.results):
+            raise Mistake(
+                (),
+                f"{missing[0]} is now needed, but trial {trial.id} did not measure it. List it "
+                f"only under results until you `amend` or `withdraw` such trials, {START_AGAIN}",
+            )

@@ -1,0 +1,170 @@
+"""Asking the strategy for trials: replay what is new, propose, and pass the gate."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from traceback import extract_tb
+
+import numpy as np
+from pydantic import TypeAdapter
+from threadpoolctl import ThreadpoolController
+
+from orchestrator.errors import RunError
+from orchestrator.journal.state import CampaignState
+from orchestrator.journal.store import Store
+from orchestrator.journal.trial import Origin, Trial
+from orchestrator.spec.strategy import choose_strategy, problem_of
+from orchestrator.study.gate import Gate
+from orchestrator.study.replay import Replay
+from orchestrator.wording import values_text
+from strategies import Feature, Outcome, Proposal, Strategy, registry
+from strategies.space.parameters import Params
+
+SHAPE_MEMOS = {  # the settings under which a memo keeps its meaning
+    "strategy": True,
+    "parameters": {"__all__": {"min", "max", "log", "step", "type", "values", "when"}},
+    **dict.fromkeys(("minimize", "maximize", "match", "constraints", "candidates"), True),
+}
+
+
+@dataclass
+class Draft:
+    """One call of the strategy. `think` touches no journal, so it may run in another thread."""
+
+    strategy: Strategy
+    author: str
+    outcomes: list[Outcome]
+    pending: list[Proposal]
+    count: int  # of trials wanted
+    points: int  # of proposals that they need
+    rng: np.random.Generator
+    proposals: list[Proposal] = field(default_factory=list)
+
+    def think(self) -> Draft:
+        # Small matrices are faster on one thread, and their results then repeat exactly.
+        with _blas().limit(limits=1, user_api="blas"), _blamed(self.strategy):
+            for outcome in self.outcomes:
+                self.strategy.observe(outcome)
+            self.outcomes = []
+            self.proposals = list(self.strategy.propose(self.points, self.pending, self.rng))
+            for proposal in self.proposals:
+                proposal.point = np.reshape(proposal.point, self.strategy.space.dimension)
+                json.dumps(proposal.memo, allow_nan=False)
+        return self
+
+
+class Proposer:
+    """`ask` does it all. A coordinator takes the steps itself, with one draft out at a time:
+
+    `open_batch`, then `admit(draft(count).think())` until it has enough or is `exhausted`.
+    """
+
+    def __init__(self, store: Store, base: Path, origin: Origin, workers: int | None = None):
+        self.store, self.base, self.origin, self.workers = store, base, origin, workers
+        self.exhausted: str | None = None  # after `admit`: why there can be no more
+        self._built: tuple[CampaignState, int, Strategy, Replay] | None = None
+
+    def ask(self, count: int) -> list[Trial]:
+        """`count` new trials, or fewer if the space is exhausted."""
+        self.store.refresh()
+        trials = self.open_batch(count)
+        while len(trials) < count and not self.exhausted:
+            try:
+                trials += self.admit(self.draft(count - len(trials)).think())
+            except BaseException:
+                self._built = None  # it may have seen only some of the outcomes
+                raise
+        return trials
+
+    @property
+    def generation_size(self) -> int:
+        """How many trials a synchronous batch should have."""
+        return self._current()[0].generation_size * self.store.state.spec.replicates
+
+    def open_batch(self, count: int) -> list[Trial]:
+        """Begin a batch with the trials that need no strategy, if there are any."""
+        self.exhausted = None
+        spec = self.store.state.spec
+        if not (spec.is_synchronous or spec.start or spec.replicates > 1):
+            return []
+        with self.store.transaction():
+            if spec.is_synchronous:
+                self.store.append("batch")
+            gate = Gate(self.store, self.origin, count)
+            gate.admit_planned()
+        return gate.trials
+
+    def draft(self, count: int) -> Draft:
+        strategy, replay = self._current()
+        state = self.store.state
+        rng = np.random.default_rng((state.seed, state.proposals))
+        points = -(-count // state.spec.replicates)
+        outcomes = replay.new_outcomes()
+        return Draft(strategy, replay.author, outcomes, replay.pending(), count, points, rng)
+
+    def admit(self, draft: Draft) -> list[Trial]:
+        """Journal a draft as trials: fewer than it asked for if some were duplicates."""
+        with self.store.transaction() as state:
+            if state.spec.space is not draft.strategy.space:  # edited by another process
+                return []
+            if draft.author not in state.options:
+                options = TypeAdapter(type(self._options)).dump_python(self._options, mode="json")
+                self.store.append("resolved", author=draft.author, options=options)
+            gate = Gate(self.store, self.origin, draft.count)
+            has_room = gate.admit(draft.proposals, draft.author, draft.rng)
+            if not (has_room and draft.proposals):
+                self.exhausted = _exhaustion(state, gate.held())
+        return gate.trials
+
+    def _current(self) -> tuple[Strategy, Replay]:
+        """The strategy so far, or a new one if the past has changed since it was built."""
+        state = self.store.state
+        if self._built is None or self._built[:2] != (state, state.revision):
+            self._built = (state, state.revision, *self._build(state))
+        return self._built[2:]
+
+    def _build(self, state: CampaignState) -> tuple[Strategy, Replay]:
+        spec = state.spec
+        problem = problem_of(spec, state.seed, self.workers, self.origin == "dispatched")
+        shape = spec.model_dump_json(include=SHAPE_MEMOS, exclude_defaults=True)  # type: ignore[arg-type]
+        author = sha256(f"{shape}{state.seed}{spec.is_synchronous}".encode()).hexdigest()[:8]
+        kind, options = choose_strategy(spec, self.base)
+        if author in state.options:
+            self._options = TypeAdapter(kind.options_type).validate_python(state.options[author])
+        else:
+            self._options = options.resolved(problem)
+        strategy = registry.build(kind, problem, self._options)
+        pool = Feature.NOISE not in kind.handles
+        return strategy, Replay(state, author, pool_replicates=pool)
+
+
+def _exhaustion(state: CampaignState, held: Params) -> str:
+    if held and len(state.at_point) < (state.spec.space.size or math.inf):
+        return f"no point is left with {values_text(held)}, which this batch shares"
+    waiting = sum(all(each.is_open for each in trials) for trials in state.at_point.values())
+    if waiting:
+        return f"all remaining points are pending ({waiting} of {len(state.at_point)})"
+    return f"all {len(state.at_point)} points tried"
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()  # finding the libraries is slow, so it is done once
+
+
+@contextmanager
+def _blamed(strategy: Strategy) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        place = extract_tb(error.__traceback__)[-1]
+        raise RunError(
+            f"The strategy {type(strategy).__name__} failed at {place.filename}, line "
+            f"{place.lineno}: {type(error).__name__}: {error}. No result is lost, and another "
+            "strategy can continue from here."
+        ) from error

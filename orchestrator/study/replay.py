@@ -1,0 +1,141 @@
+"""The state's trials in a strategy's terms, in the order in which it must see them."""
+
+import math
+from bisect import bisect
+from dataclasses import replace
+from itertools import pairwise
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from orchestrator.journal.state import CampaignState, Duplicate
+from orchestrator.journal.trial import Trial
+from orchestrator.spec.goals import mean_results
+from orchestrator.spec.parameter import is_number
+from strategies import Outcome, Proposal
+from strategies.space.parameters import Array, Range
+
+type Entry = Trial | Duplicate
+_number = attrgetter("number")
+
+
+class Replay:
+    """A cursor over one revision of a state, for one author: others' memos are left out."""
+
+    def __init__(self, state: CampaignState, author: str, *, pool_replicates: bool) -> None:
+        self.state, self.spec, self.author = state, state.spec, author
+        self.pool_replicates = pool_replicates
+        self._seen = 0
+        self._pools: dict[int, list[Trial]] = {}  # ended replicates that wait for the others
+
+    def new_outcomes(self) -> list[Outcome]:
+        """What has finished since the last call."""
+        entries = self._new_entries()
+        self._seen += len(entries)
+        pairs = [(entry, trial) for entry in entries if (trial := self._answer(entry))]
+        points = self._points([trial for _, trial in pairs])
+        placed = _are_placed(points)
+        return [
+            self._outcome(entry, trial, point)
+            for (entry, trial), point, is_placed in zip(pairs, points, placed, strict=True)
+            if is_placed
+        ]
+
+    def pending(self) -> list[Proposal]:
+        """Every proposal whose outcome is still to come."""
+        state = self.state
+        entries: list[Entry] = [*state.open.values(), *state.finished[self._seen :]]
+        entries += [duplicate for waiting in state.waiting.values() for duplicate in waiting]
+        by_proposal = {self._proposal_id(entry): entry for entry in entries}
+        entries = sorted(by_proposal.values(), key=_number)
+        trials = [entry.of if isinstance(entry, Duplicate) else entry for entry in entries]
+        points = self._points(trials)
+        placed = _are_placed(points)
+        return [
+            Proposal(point, self._memo(entry), batch=trial.batch)
+            for entry, trial, point, is_placed in zip(entries, trials, points, placed, strict=True)
+            if is_placed
+        ]
+
+    def _new_entries(self) -> list[Entry]:
+        """In commit order; or under `synchronous`, batch by batch in the order of proposal."""
+        finished, ends = self.state.finished, self.state.batch_ends
+        if not self.spec.is_synchronous:
+            return finished[self._seen :]
+        batches = pairwise([self._seen, *ends[bisect(ends, self._seen) :]])
+        return [entry for a, b in batches for entry in sorted(finished[a:b], key=_number)]
+
+    def _proposal_id(self, entry: Entry) -> tuple[str, int]:
+        if self.pool_replicates and isinstance(entry, Trial) and entry.replicate:
+            return "replicates of", entry.replicate[0]
+        return "number", entry.number
+
+    def _points(self, trials: list[Trial]) -> Array:
+        if not trials:
+            return np.empty((0, self.spec.space.dimension))
+        return self.spec.space.encode([trial.params for trial in trials])
+
+    def _memo(self, entry: Entry) -> dict[str, Any] | None:
+        return entry.memo if entry.author == self.author else None
+
+    def _answer(self, entry: Entry) -> Trial | None:
+        """The trial whose results stand for an entry, if any do yet."""
+        trial = entry.of if isinstance(entry, Duplicate) else entry
+        if trial is entry and trial.replicate and self.pool_replicates:
+            first, _, count = trial.replicate
+            self._pools.setdefault(first, []).append(trial)
+            if len(self._pools[first]) < count:
+                return None
+            trial = _pooled(self._pools.pop(first))
+        is_unscored = trial.state == "pruned" and self.spec.scoring.missing(trial.results)
+        is_lost = trial.state == "failed" and trial.is_lost
+        return None if trial.state == "withdrawn" or is_unscored or is_lost else trial
+
+    def _outcome(self, entry: Entry, trial: Trial, point: Array) -> Outcome:
+        outcome = Outcome(
+            point,
+            None,
+            self._memo(entry),
+            seconds=trial.seconds,
+            pruned=trial.state == "pruned",
+            minibatch=trial.batch is not None,
+            repeated=isinstance(entry, Duplicate),
+            entropy=(self.state.seed, entry.number, 1),
+        )
+        if trial.state != "failed":
+            scoring = self.spec.scoring
+            outcome.losses = scoring.losses(trial.results)
+            outcome.errors = scoring.standard_errors(trial.results)
+            if self.spec.match:
+                outcome.undershot = scoring.undershot(trial.results)
+            if scoring.measured:
+                outcome.margins = scoring.margins(trial.params, trial.results)
+            if trial.notes and isinstance(trial.notes.get("gradient"), dict):
+                outcome.gradient = self._gradient(trial, trial.notes["gradient"])
+        return outcome
+
+    def _gradient(self, trial: Trial, slopes: dict[str, Any]) -> Array:
+        """The chain rule, from result by value to loss by unit coordinate. NaN where not given."""
+        goal = self.spec.goals[0]
+        is_below = self.spec.scoring.undershot(trial.results)[0]
+        sign = -1 if goal.direction == "maximize" or is_below else 1
+        gradient = np.full(self.spec.space.dimension, np.nan)
+        for column, parameter in enumerate(self.spec.space.parameters):
+            slope, value = slopes.get(parameter.name), trial.params.get(parameter.name)
+            if isinstance(parameter, Range) and is_number(slope) and value is not None:
+                first, last = parameter.edges
+                stretch = value * math.log(last / first) if parameter.log else last - first
+                gradient[column] = sign * slopes[parameter.name] * stretch
+        return gradient
+
+
+def _are_placed(points: Array) -> Any:
+    """False where a value has no place in the space any more, such as a label that was removed."""
+    return np.isfinite(points).all(axis=1).tolist()
+
+
+def _pooled(replicates: list[Trial]) -> Trial:
+    if completed := [trial for trial in replicates if trial.state == "completed"]:
+        return replace(completed[0], results=mean_results([t.results for t in completed]))
+    return min(replicates, key=lambda trial: trial.state == "withdrawn")

@@ -1,0 +1,157 @@
+"""Recording results by hand, and correcting them. Each call checks first and journals after."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from orchestrator.errors import CampaignError, shown, suggestion
+from orchestrator.journal.store import Store
+from orchestrator.journal.trial import Trial
+from orchestrator.spec.model import Spec
+from orchestrator.spec.points import read_point
+from orchestrator.spec.readings import Reading, read_answer
+
+type Given = Mapping[str, Any]
+
+
+def tell(store: Store, trial_id: int, results: Any, params: Given | None = None) -> Trial:
+    """Record some or all of a trial's results. What is already on record changes nothing."""
+    with store.transaction() as state:
+        trial, spec = state.trial(trial_id), state.spec
+        echoed, reading = _split(results, spec)
+        if trial.is_open and not reading.unusable and not trial.results:
+            _require_a_result(reading, spec.result_names)
+        return record(store, trial, reading, {**echoed, **(params or {})})
+
+
+def fail(store: Store, trial_id: int, why: str) -> Trial:
+    with store.transaction() as state:
+        return record(store, state.trial(trial_id), Reading(unusable=str(why) or "failed"), {})
+
+
+def record(store: Store, trial: Trial, reading: Reading, changes: Given) -> Trial:
+    """Inside a transaction: journal whatever is new in a reading and in the parameters as run."""
+    spec = store.state.spec
+    as_run = _as_run(trial, changes, spec)
+    for _, conflict in conflicts(trial, reading, as_run):
+        raise CampaignError(f"Trial {trial.id} {conflict}. To correct the record, use `amend`.")
+    news = _news(trial, reading, as_run)
+    ending = _ending(reading, trial.results | reading.results, spec)
+    if trial.is_open and ending:
+        store.append("ended", id=trial.id, **ending, **news)
+    elif news and trial.state != "withdrawn":
+        store.append("measured", id=trial.id, **news)
+    return trial
+
+
+def conflicts(trial: Trial, reading: Reading, params: Given) -> Iterator[tuple[str | None, str]]:
+    """What the record says instead, each with the name that it is about, if it is about one."""
+    proposed = trial.proposed or trial.params
+    as_run = {n: v for n, v in trial.params.items() if not trial.is_open or v != proposed.get(n)}
+    recorded = trial.results | as_run
+    for name, value in {**reading.results, **params}.items():
+        if recorded.get(name, value) != value:
+            yield name, f"already has {name} = {shown(recorded[name])}, not {shown(value)}"
+    if reading.unusable and trial.state in ("completed", "pruned"):
+        yield None, f"is already recorded as {trial.state}, not failed"
+    elif trial.state in ("failed", "withdrawn"):
+        for name in reading.results.keys() - trial.results.keys():
+            yield name, f"is already recorded as {trial.state}"
+
+
+def add(
+    store: Store,
+    params: Given,
+    answer: Any,
+    *,
+    error: str | None = None,
+    source: str | None = None,
+) -> Trial:
+    """Import an experiment that was not proposed: failed if there is an `error`."""
+    with store.transaction() as state:
+        point, (_, reading) = read_point(state.spec, params), _split(answer, state.spec)
+        reading.unusable = error or reading.unusable
+        if not reading.unusable:
+            _require_a_result(reading, state.spec.result_names)
+        body = {"results": reading.results, "notes": reading.notes, "source": source}
+        ending = _ending(reading, reading.results, state.spec)
+        point = state.spec.with_carried(point)
+        store.append("imported", params=point, **{k: v for k, v in body.items() if v}, **ending)
+        return state.trials[len(state.trials)]
+
+
+def amend(store: Store, trial_id: int, values: Given, *, error: str | None = None) -> Trial:
+    """Correct a trial's results or parameters, or with an `error` mark it as failed."""
+    with store.transaction() as state:
+        trial, spec = state.trial(trial_id), state.spec
+        params, reading = _split(values, spec)
+        if reading.results:  # a misspelt name would land beside the value that it was to replace
+            _require_a_result(
+                reading, [*spec.measured_names, *trial.results, *(trial.notes or ())]
+            )
+        as_run = _as_run(trial, params, spec)
+        news = _news(trial, reading, as_run)
+        reading.unusable = error or reading.unusable
+        ending = {"state": trial.state, "error": trial.error}
+        if reading.unusable or (reading.results and trial.state != "pruned"):
+            ending = {"error": None} | (
+                _ending(reading, trial.results | reading.results, spec) or ending
+            )
+        if trial.is_open and ending["state"] != trial.state:
+            store.append("ended", id=trial.id, **ending, **news)
+        elif news or ending != {"state": trial.state, "error": trial.error}:
+            store.append("amended", id=trial.id, **ending, **news)
+        return trial
+
+
+def withdraw(store: Store, trial_id: int, why: str | None = None) -> Trial:
+    """Take a trial out of the budget, the best and the model. It stays on record."""
+    with store.transaction() as state:
+        trial = state.trial(trial_id)
+        if trial.state != "withdrawn":
+            store.append("withdrawn", id=trial.id, reason=why and str(why))
+        return trial
+
+
+def _split(answer: Any, spec: Spec) -> tuple[Given, Reading]:
+    """As in a row of a sheet, a parameter among the results is the value that was run."""
+    params = {}
+    if hasattr(answer, "items"):  # a mapping, or a row of a pandas table
+        answer = dict(answer.items())
+        params = {name: answer.pop(name) for name in spec.parameters if name in answer}
+    reading = read_answer(answer, spec)
+    if reading.mistake:
+        raise CampaignError(reading.mistake)
+    return params, reading
+
+
+def _as_run(trial: Trial, changes: Given, spec: Spec) -> dict[str, Any]:
+    """Only the changed values are checked, since the range may have narrowed since the rest."""
+    changes = {name: value for name, value in changes.items() if trial.params.get(name) != value}
+    if not changes:
+        return trial.params
+    return spec.with_carried(read_point(spec, changes, over=trial.params))
+
+
+def _require_a_result(reading: Reading, names: Sequence[str]) -> None:
+    if reading.results.keys().isdisjoint(names):
+        given = next(iter(reading.results | reading.notes), "")
+        raise CampaignError(
+            f"None of {shown([*reading.results, *reading.notes])} is a result of this campaign. "
+            + suggestion(given, names)
+        )
+
+
+def _ending(reading: Reading, results: dict[str, float], spec: Spec) -> dict[str, Any]:
+    """How a trial with these results ends; nothing while some that it needs are missing."""
+    if reading.unusable:
+        return {"state": "failed", "error": reading.unusable}
+    return {} if spec.scoring.missing(results) else {"state": "completed"}
+
+
+def _news(trial: Trial, reading: Reading, as_run: dict[str, Any]) -> dict[str, Any]:
+    news = {
+        "results": {n: v for n, v in reading.results.items() if trial.results.get(n) != v},
+        "notes": {n: v for n, v in reading.notes.items() if (trial.notes or {}).get(n) != v},
+        "params": as_run if as_run != trial.params else None,
+    }
+    return {part: values for part, values in news.items() if values}

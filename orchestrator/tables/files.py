@@ -1,0 +1,106 @@
+"""CSV and xlsx files as grids of text."""
+
+import csv
+import io
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from orchestrator.errors import CampaignError
+from orchestrator.tables.cells import tidy, unescaped
+from orchestrator.text import decode
+
+LARGEST_FILE = 50_000_000  # bytes
+MOST_ROWS = 100_000
+MOST_CELLS = 5_000_000
+TOP_ROWS = 50  # the header is among these
+SEPARATORS = "\t;,"  # in a tie the comma loses, since it may be a decimal comma
+ZIP_SIGNATURE, OLD_EXCEL_SIGNATURE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+type Row = tuple[int, list[str]]  # its number, as a spreadsheet shows it, and its cells
+
+
+@dataclass
+class Grid:
+    """The rows of a file or worksheet that are not empty."""
+
+    file: str
+    rows: list[Row]
+    worksheet: str | None = None
+    separator: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file} (worksheet {self.worksheet!r})" if self.worksheet else self.file
+
+
+def read_grids(path: Path, sheet: str | None = None, encoding: str | None = None) -> list[Grid]:
+    """A grid for each worksheet, or the one of a text file. The path - is standard input."""
+    name = "standard input" if str(path) == "-" else path.name
+    content = _content(path)
+    if len(content) > LARGEST_FILE:
+        raise too_large(name, f"{LARGEST_FILE // 1_000_000} MB")
+    if content.startswith(OLD_EXCEL_SIGNATURE):
+        raise CampaignError(f"{name} is an old .xls file, or has a password. Save it as .xlsx.")
+    if content.startswith(ZIP_SIGNATURE):
+        from orchestrator.tables.workbooks import read_workbook
+
+        return read_workbook(content, name, sheet)
+    if sheet:
+        raise CampaignError(f"{name} is not a workbook, so it has no worksheets. Drop --sheet.")
+    text = decode(content, name, encoding)
+    separator = max(SEPARATORS, key=lambda each: _rows_in_agreement(text, each))
+    return [Grid(name, filled_rows(_split(text, separator, name), name), separator=separator)]
+
+
+def filled_rows(rows: Iterable[list[str]], name: str) -> list[Row]:
+    filled, cells = [], 0
+    for number, row in enumerate(rows, 1):
+        cells += len(row) or 1
+        if any(row):
+            filled.append((number, row))
+        if len(filled) > MOST_ROWS + TOP_ROWS or cells > MOST_CELLS:
+            raise too_large(name, f"{MOST_ROWS:,} rows or {MOST_CELLS:,} cells")
+    return filled
+
+
+def too_large(name: str, limit: str) -> CampaignError:
+    return CampaignError(
+        f"{name} is past the limit of {limit} for a sheet. "
+        "Keep only the table of experiments, or split it into several files."
+    )
+
+
+def _content(path: Path) -> bytes:
+    if str(path) == "-":
+        return sys.stdin.buffer.read(LARGEST_FILE + 1)
+    try:
+        with path.open("rb") as stream:
+            return stream.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise CampaignError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def _rows_in_agreement(text: str, separator: str) -> int:
+    """How many of the top rows this separator splits into the same number of cells."""
+    top = io.StringIO(text[: csv.field_size_limit()], newline="")
+    rows = islice(csv.reader(top, delimiter=separator, skipinitialspace=True), TOP_ROWS)
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+
+def _split(text: str, separator: str, name: str) -> Iterator[list[str]]:
+    # Strict, or else a quotation mark that is never closed would swallow the rows below it.
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 0
+    try:
+        for row in reader:
+            line = reader.line_num
+            yield [unescaped(tidy(cell)) for cell in row]
+    except csv.Error as error:
+        raise CampaignError(
+            f"{name}, line {line + 1} is not valid CSV ({error}). "
+            'Look for a quotation mark (") that does not enclose a whole cell.'
+        ) from None

@@ -1,0 +1,4 @@
+"""Parameters, expressions and feasible regions: where a strategy may look.
+
+May import: nothing else of this project.
+"""

@@ -1,0 +1,121 @@
+"""A parsed constraint or condition, and what can be asked of it."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strategies.space.expressions import tree
+from strategies.space.parameters import Array, Choice, Labels, Parameter, Value
+
+# Relative to both sides together, so a mixture that should sum to 100 may miss by about 0.5.
+DISPENSING_SCATTER = 2.5e-3
+
+
+class ExpressionError(ValueError):
+    """A constraint or condition that cannot be read, or cannot be met."""
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A claim about named values, each a scalar or an array. Missing, None and NaN are absent.
+
+    As a condition (`holds`), a comparison with an absent name is not true. As a constraint
+    (`permits`, `is_kept_by`), an absent term drops out of a sum, and any other comparison
+    with it does not apply.
+    """
+
+    text: str
+    claim: tree.Claim = field(repr=False)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return self.claim.names
+
+    @property
+    def is_equality(self) -> bool:
+        claim = self.claim
+        return isinstance(claim, tree.Same) or getattr(claim, "sign", None) == "=="
+
+    @property
+    def tolerance(self) -> float | None:
+        return getattr(self.claim, "tolerance", None)
+
+    @property
+    def parts(self) -> list[Relation]:
+        """Its separate limits, such as the two sides of a range: each is easier to learn."""
+        return [Relation(self.text, claim) for claim in self.claim.parts()]
+
+    def holds(self, columns: Mapping[str, Any]) -> NDArray[np.bool_]:
+        return self._margin(tree.Scope(columns)) <= 0
+
+    def margin(self, columns: Mapping[str, Any]) -> Array:
+        """At most 0 where it holds, in its own units (±1 for labels); NaN if a name is absent."""
+        return np.nan_to_num(self._margin(tree.Scope(columns)), nan=np.nan, posinf=1, neginf=-1)
+
+    def residual(self, columns: Mapping[str, Any]) -> Array:
+        """A constraint's margin, signed for an exact equality; not finite where it has no size."""
+        with np.errstate(all="ignore"):
+            return self.claim.residual(tree.Scope(columns, sums_skip=True))
+
+    def permits(self, columns: Mapping[str, Any]) -> NDArray[np.bool_]:
+        return ~(self._margin(tree.Scope(columns, sums_skip=True)) > 0)
+
+    def is_kept_by(self, values: Mapping[str, Any]) -> bool:
+        """Whether a recorded trial keeps it, allowing an equality the scatter of dispensing."""
+        scope = tree.Scope(values, sums_skip=True, scatter=DISPENSING_SCATTER)
+        return not self._margin(scope) > 0
+
+    def _margin(self, scope: tree.Scope) -> Array:
+        with np.errstate(all="ignore"):
+            return self.claim.margin(scope)
+
+    def check_types(self, parameters: Mapping[str, Parameter]) -> None:
+        """Refuse arithmetic on labels and unknown labels. Any other name is taken for a number."""
+        for problem in _type_problems(self.claim, parameters):
+            raise ExpressionError(f"in '{self.text}': {problem}")
+
+
+def suggestion(word: str, known: Collection[str]) -> str:
+    """The way out of a misspelling."""
+    by_lower_case = {each.lower(): each for each in sorted(known)}
+    if nearest := get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"did you mean '{by_lower_case[nearest[0]]}'?"
+    return "use one of: " + ", ".join(sorted(known)[:20])
+
+
+def _type_problems(claim: tree.Claim, parameters: Mapping[str, Parameter]) -> Iterator[str]:
+    labelled = {name for name in claim.names if isinstance(parameters.get(name), Labels)}
+    for node in claim.walk():
+        if isinstance(node, tree.Same) and isinstance(node.right, tree.Constant):
+            yield from _unknown_label(node.left.name, node.right.value, parameters)
+        elif isinstance(node, tree.Same) and len(node.names - labelled) == 1 < len(node.names):
+            yield f"{' and '.join(sorted(node.names))} are a label and a number, so never equal"
+        elif isinstance(node, tree.Comparison):
+            for name in sorted(node.names & labelled):
+                if not _has_only_numbers(parameters[name]):
+                    yield (
+                        f"'{name}' takes labels, which have no size; "
+                        'compare it with ==, != or in, as in name == "label"'
+                    )
+
+
+def _has_only_numbers(parameter: Parameter) -> bool:
+    return not any(isinstance(value, str) for value in getattr(parameter, "values", ()))
+
+
+def _unknown_label(name: str, value: Value, parameters: Mapping[str, Parameter]) -> Iterator[str]:
+    parameter = parameters.get(name)
+    if isinstance(parameter, Choice) and value not in parameter.values:
+        known = [str(each) for each in parameter.values]
+        advice = suggestion(str(value), known)
+        yield f"'{name}' has no value {value!r} (text goes in quotes); {advice}"
+    elif not isinstance(parameter, Choice) and isinstance(value, str | bool):
+        yield (
+            f"'{name}' is a number, so it cannot be {value!r}; compare it with a number, "
+            "or with another name in `backticks`"
+        )
