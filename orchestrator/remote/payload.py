@@ -32,7 +32,7 @@ FILE_NAME = "order"
 @dataclass(frozen=True)
 class Order:
     job: Job  # with the user's paths, and none of `env`
-    files: bundle.Parcel
+    files: bundle.Bundle
     sealed_env: bytes
     tracking_uri: str | None  # a server's; a file on the user's machine is fed from there
     after: Record | None = None  # the head's last record,

@@ -40,13 +40,13 @@ NARROW_IT = (
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Bundle:
     archive: bytes
     count: int
     withheld: list[str]  # the secrets among the files, relative to the campaign file
 
 
-def pack(job: Job, passwords: Iterable[str]) -> Parcel:
+def pack(job: Job, passwords: Iterable[str]) -> Bundle:
     """A file that holds one of the `passwords` is a secret too."""
     needed, known = _needed(job), [os.fsencode(each) for each in passwords]
     count, withheld, archive = 0, [], io.BytesIO()
@@ -71,7 +71,7 @@ def pack(job: Job, passwords: Iterable[str]) -> Parcel:
             f"The objective needs {secret}, which holds a secret and is never sent. Pass the "
             "secret through `env`, or keep the file on every node, outside the project."
         )
-    return Parcel(archive.getvalue(), count, [os.path.relpath(f, job.base) for f in withheld])
+    return Bundle(archive.getvalue(), count, [os.path.relpath(f, job.base) for f in withheld])
 
 
 def unpack(archive: bytes, root: Path) -> None:
@@ -80,7 +80,7 @@ def unpack(archive: bytes, root: Path) -> None:
 
 
 def relocated(job: Job, root: Path, folder: Path) -> Job:
-    """The same job, for a parcel that was unpacked at `root`."""
+    """The same job, for a bundle that was unpacked at `root`."""
 
     def moved(path: Path | str) -> Path:
         return root / Path(path).relative_to(Path(path).anchor)

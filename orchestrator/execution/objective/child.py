@@ -17,7 +17,16 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from orchestrator.execution.objective.messages import Function, Task, trial_folder
+from orchestrator.execution.objective.messages import (
+    Ending,
+    Function,
+    Load,
+    Loaded,
+    Progress,
+    Task,
+    TrapsSignals,
+    trial_folder,
+)
 from orchestrator.spec.readings import plain
 
 type Objective = Callable[..., Any]
@@ -51,7 +60,7 @@ class RunningTrial:
             if not isinstance(value, Real):
                 raise TypeError(f"trial.report: {name} is {value!r}, but must be a number")
         with self._turn:
-            self._channel.send(("report", report))
+            self._channel.send(Progress([report]))
             if not self._channel.recv():
                 raise Pruned
 
@@ -60,26 +69,27 @@ def serve() -> None:
     """Load the objective, then answer tasks until the worker hangs up."""
     channel = Connection(int(sys.argv.pop()))
     os.set_inheritable(channel.fileno(), False)
-    function, folder = channel.recv()
+    load: Load = channel.recv()
     try:
-        call = _with_trial(_load(function))
+        call = _with_trial(_load(load.function))
     except (Exception, SystemExit) as error:
-        channel.send(("failed", _explain(error)))
+        channel.send(Ending("failed", error=_explain(error)))
         return
-    channel.send(("ready", None))
+    channel.send(Loaded())
     while task := channel.recv():
         _seed(task.seed)
         try:
-            reply = "answered", plain(call(task.params, RunningTrial(task, folder, channel)))
+            answer = call(task.params, RunningTrial(task, load.folder, channel))
+            reply = Ending("answered", plain(answer))
         except Pruned:
-            reply = "pruned", None
+            reply = Ending("pruned")
         except KeyboardInterrupt:
-            reply = "lost", "the objective was sent SIGINT"
+            reply = Ending("lost", error="the objective was sent SIGINT")
         except BaseException as error:
-            reply = "failed", _explain(error)
+            reply = Ending("failed", error=_explain(error))
         _end_mlflow_runs()
         if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-            channel.send(("traps", None))
+            channel.send(TrapsSignals())
         channel.send(reply)
 
 

@@ -78,8 +78,8 @@ class CommandRunner(Runner):
         self._spawn(arguments, env | {"PWD": str(self._folder)}, cwd=self._folder)
 
     def poll(self, log: Log) -> Report | Ending | None:
-        if self._family and not (self._reports or self._ending):
-            leader = self._family.leader
+        if self._tree and not (self._reports or self._ending):
+            leader = self._tree.leader
             if self._streams:
                 self._listen(log)
             else:

@@ -1,12 +1,23 @@
-"""A worker's end of the conversation with the `host` of a Python objective."""
+"""A worker's end of the conversation with the `child` in which a Python objective runs."""
 
 from contextlib import suppress
 from multiprocessing import Pipe
 from subprocess import TimeoutExpired
-from typing import Any
 
 from orchestrator.execution.objective.logs import Log
-from orchestrator.execution.objective.messages import Ending, Job, Report, Task
+from orchestrator.execution.objective.messages import (
+    Ending,
+    FromChild,
+    Function,
+    Job,
+    Load,
+    Loaded,
+    Progress,
+    Report,
+    Task,
+    ToChild,
+    TrapsSignals,
+)
 from orchestrator.execution.objective.process_tree import Guard, python_calling
 from orchestrator.execution.objective.runner import TICK_SECONDS, Runner, death
 
@@ -25,8 +36,8 @@ class FunctionRunner(Runner):
             self.end(log)
         if self._is_loaded:
             return Ending("answered")
-        if not self._family:
-            self._start_host()
+        if not self._tree:
+            self._start_child()
         news = self.poll(log)
         assert not isinstance(news, dict)
         return news
@@ -39,11 +50,11 @@ class FunctionRunner(Runner):
     def poll(self, log: Log) -> Report | Ending | None:
         if self._channel.fileno() in self._listen(log, self._channel.fileno()):
             try:
-                kind, content = self._channel.recv()
+                message = self._channel.recv()
             except EOFError, OSError:
                 self._wait_for_exit(TICK_SECONDS)
             else:
-                return self._read(kind, content, log)
+                return self._read(message, log)
         if (status := self._exit_status()) is None:
             return None
         self.end(log)
@@ -53,7 +64,7 @@ class FunctionRunner(Runner):
         self._send(go_on)
 
     def end(self, log: Log) -> None:
-        if not self._family:
+        if not self._tree:
             return
         if self._is_loaded and not self._is_busy:
             self._send(None)
@@ -63,36 +74,38 @@ class FunctionRunner(Runner):
         self._is_loaded = self._is_busy = False
         self._trials = 0
 
-    def _start_host(self) -> None:
+    def _start_child(self) -> None:
         self._channel, theirs = Pipe()
         with theirs:
-            host = python_calling("orchestrator.execution.objective.child", "serve")
+            child = python_calling("orchestrator.execution.objective.child", "serve")
             descriptor = theirs.fileno()
-            self._spawn([*host, str(descriptor)], {}, cwd=self.job.base, pass_fds=[descriptor])
-        self._send((self.job.program, self.job.folder))
+            self._spawn([*child, str(descriptor)], {}, cwd=self.job.base, pass_fds=[descriptor])
+        assert isinstance(self.job.program, Function)
+        self._send(Load(self.job.program, self.job.folder))
 
-    def _read(self, kind: Any, content: Any, log: Log) -> Report | Ending | None:
-        if kind == "report":
-            return content
-        if kind == "traps":
-            self.may_trap_signals = True
-            return None
+    def _read(self, message: FromChild, log: Log) -> Report | Ending | None:
+        match message:
+            case Progress(reports):
+                return reports[0]
+            case TrapsSignals():
+                self.may_trap_signals = True
+                return None
+            case Loaded():
+                self._is_loaded = True
+                message = Ending("answered")
         self._drain(log)
         self._is_busy = False
-        if kind == "ready":
-            self._is_loaded = True
-            return Ending("answered")
-        return Ending(kind, content) if kind == "answered" else Ending(kind, error=content)
+        return message
 
-    def _send(self, message: object) -> None:
+    def _send(self, message: ToChild) -> None:
         with suppress(OSError):  # the next poll finds out why it has gone
             self._channel.send(message)
 
     def _exit_status(self) -> int | None:
-        assert self._family
-        return self._family.leader.poll()
+        assert self._tree
+        return self._tree.leader.poll()
 
     def _wait_for_exit(self, seconds: float) -> None:
-        assert self._family
+        assert self._tree
         with suppress(TimeoutExpired):
-            self._family.leader.wait(seconds)
+            self._tree.leader.wait(seconds)

@@ -97,6 +97,26 @@ class Ending:
     output: str = ""  # the last of what it printed
 
 
+@dataclass(frozen=True, slots=True)
+class Load:
+    """A worker's first message to the child in which a function runs."""
+
+    function: Function
+    folder: Path  # the campaign's
+
+
+class Loaded:
+    """The child can take tasks."""
+
+
+class TrapsSignals:
+    """The objective handles TERM itself, so its next answer may be its reaction to a shutdown."""
+
+
+type ToChild = Load | Task | bool | None  # a bool answers `Progress`, and None says goodbye
+type FromChild = Loaded | Progress | TrapsSignals | Ending
+
+
 @dataclass(frozen=True)
 class Outcome:
     """How a run ended."""

@@ -13,7 +13,9 @@ from uuid import uuid4
 
 import psutil
 
-MARK = "ORCHESTRATOR_FAMILY"  # inherited even by a process that leaves its parent and session
+MARK = (
+    "ORCHESTRATOR_PROCESS_TREE"  # inherited even by a process that leaves its parent and session
+)
 GRACE_SECONDS = 3.0  # between TERM and KILL
 
 # It remembers the last line it was sent, and acts when its owner's end of the pipe closes. It runs
@@ -37,7 +39,7 @@ def python_calling(module: str, function: str) -> list[str]:
 
 
 class Guard:
-    """A shell that outlives this process, and then kills the family that it was watching."""
+    """A shell that outlives this process, and then kills the process tree that it was watching."""
 
     def __init__(self) -> None:
         shell = subprocess.Popen(
@@ -60,7 +62,7 @@ class Guard:
         self._lifeline.close()
 
 
-class Family:
+class ProcessTree:
     """A child process in a session of its own, with no input, and all its descendants."""
 
     def __init__(

@@ -9,7 +9,7 @@ from typing import Any
 
 from orchestrator.execution.objective.logs import Lines, Log
 from orchestrator.execution.objective.messages import Ending, Job, Report, Task
-from orchestrator.execution.objective.process_tree import Family, Guard
+from orchestrator.execution.objective.process_tree import Guard, ProcessTree
 
 TICK_SECONDS = 0.05
 PIECE_BYTES = 65_536
@@ -29,7 +29,7 @@ class Runner(ABC):
         self.job = job
         self._guard = guard
         self._env = {n: v for n, v in os.environ.items() if n not in WITHHELD} | job.env
-        self._family: Family | None = None
+        self._tree: ProcessTree | None = None
         self._streams: dict[int, Lines] = {}
 
     @abstractmethod
@@ -48,16 +48,16 @@ class Runner(ABC):
 
     def end(self, log: Log) -> None:
         """End the child and its descendants, and keep their last words."""
-        if family := self._family:
-            family.end()
+        if tree := self._tree:
+            tree.end()
             self._drain(log)
-            self._family, self._streams = None, {}
-            with family.leader:
+            self._tree, self._streams = None, {}
+            with tree.leader:
                 pass  # which closes its pipes
 
     def _spawn(self, arguments: Sequence[str], env: dict[str, str], **options: Any) -> None:
-        self._family = Family(arguments, self._env | env, self._guard, **options)
-        stdout, stderr = self._family.leader.stdout, self._family.leader.stderr
+        self._tree = ProcessTree(arguments, self._env | env, self._guard, **options)
+        stdout, stderr = self._tree.leader.stdout, self._tree.leader.stderr
         assert stdout and stderr
         self._stdout = stdout.fileno()
         self._streams = {stdout.fileno(): Lines(), stderr.fileno(): Lines()}

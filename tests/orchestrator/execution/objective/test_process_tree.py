@@ -33,8 +33,8 @@ def test_the_guard_ends_them_when_their_owner_is_killed(write):
     pids = write("pids", "")
     code = (
         "import os;"
-        "from orchestrator.execution.objective.process_tree import Family, Guard;"
-        "family = Family(['./sim', 'pids'], os.environ, Guard()); family.leader.wait()"
+        "from orchestrator.execution.objective.process_tree import ProcessTree, Guard;"
+        "tree = ProcessTree(['./sim', 'pids'], os.environ, Guard()); tree.leader.wait()"
     )
     with subprocess.Popen([sys.executable, "-c", code]) as owner:
         eventually(lambda: len(pids.read_text().split()) == 4)
