@@ -18,7 +18,7 @@ from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
 from orchestrator.study import telling
 from orchestrator.study.proposer import Proposer
-from orchestrator.tracking.mirror import Mirror, sync
+from orchestrator.tracking.mirror import Mirror
 from orchestrator.tracking.viewer import Viewer, view
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from orchestrator.remote.submission import Submission
+    from orchestrator.report.subject import Subject
     from orchestrator.sheets.receipt import Receipt
 
 type AnyPath = str | PathLike[str]
@@ -111,6 +112,7 @@ class Campaign:
             self._open(source, fresh=fresh)
             earlier.close()
             self.__dict__.pop("_proposer", None)
+            del self.mirror
 
     def close(self) -> None:
         try:
@@ -129,7 +131,7 @@ class Campaign:
 
     @cached_property
     def mirror(self) -> Mirror:
-        return Mirror(self)
+        return Mirror(self.store, self.folder, self.source, self.given.tracking)
 
     # Running
 
@@ -329,7 +331,7 @@ class Campaign:
         """Write one HTML file that opens offline. `pair` names the parameters to map."""
         from orchestrator.report import write
 
-        written = write([self, *compare], output, pair=pair)
+        written = write(self._subjects(compare), output, pair=pair)
         self.mirror.nudge()
         return written
 
@@ -339,15 +341,21 @@ class Campaign:
         """The report's figures by name, for a notebook."""
         from orchestrator.report import figures
 
-        return figures([self, *compare], pair=pair)
+        return figures(self._subjects(compare), pair=pair)
+
+    def _subjects(self, others: Sequence[Campaign]) -> list[Subject]:
+        from orchestrator.report.subject import Subject
+
+        distinct = {each.folder: each for each in (self, *others)}.values()
+        return [Subject(each.store, each.folder, each.status()) for each in distinct]
 
     def sync(self, uri: str | None = None, experiment: str | None = None) -> str:
         """Catch MLflow up, or replay the campaign into another. Returns where the runs are."""
-        return sync(self, uri, experiment)
+        return self.mirror.sync(uri, experiment).place
 
     def ui(self, port: int | None = None) -> Viewer:
         """Serve MLflow's pages, until the viewer is closed. Its `url` shows this campaign."""
-        return view(self, port)
+        return view(self.mirror, port)
 
     def history(self, trial: int | None = None) -> list[dict[str, Any]]:
         """Corrections with their old values, withdrawals and edits; or one trial's whole story."""

@@ -21,7 +21,7 @@ from orchestrator.journal.storage import Record
 from orchestrator.remote import jobs_api
 from orchestrator.spec.fields import Mistake
 from orchestrator.spec.model import Spec, without_credentials
-from orchestrator.tracking.destination import Destination, destination_of
+from orchestrator.tracking.destination import Destination
 
 if TYPE_CHECKING:
     from orchestrator.campaign import Campaign
@@ -40,7 +40,7 @@ class Order:
 
     @classmethod
     def prepare(cls, campaign: Campaign, objective: Any) -> Order:
-        spec, destination = campaign.given, destination_of(campaign)
+        spec, destination = campaign.given, campaign.mirror.destination()
         with campaign.source.explained():
             bare = spec.model_copy(update={"env": {}})
             job = make_job(bare, campaign.source.base, campaign.folder, objective)

@@ -1,30 +1,30 @@
-"""The report: one HTML file that opens offline, and its figures as plotly objects."""
+"""The report: one HTML file that opens offline, and its figures as plotly objects.
+
+May import: analysis and all below it.
+"""
 
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from plotly.graph_objects import Figure
 
 from orchestrator.report import files, style
 from orchestrator.report.page import compose, render
-
-if TYPE_CHECKING:
-    from orchestrator.campaign import Campaign
+from orchestrator.report.subject import Subject
 
 TITLE_HEIGHT = 50
 
 
 def write(
-    campaigns: Sequence[Campaign],
+    subjects: Sequence[Subject],
     output: str | PathLike[str] | None = None,
     *,
     pair: Sequence[str] | None = None,
 ) -> Path:
     """Report on one campaign, or compare several. `pair` names the parameters to map first."""
     path = files.destination(output)
-    page = compose(campaigns, pair)
+    page = compose(subjects, pair)
     html = render(page)
     files.save(path, html)
     if page.folder:
@@ -33,7 +33,7 @@ def write(
 
 
 def figures(
-    campaigns: Sequence[Campaign], *, pair: Sequence[str] | None = None
+    subjects: Sequence[Subject], *, pair: Sequence[str] | None = None
 ) -> dict[str, Figure]:
     """The report's figures by name, each with the title that the page would put above it."""
     return {
@@ -42,6 +42,6 @@ def figures(
             margin={"t": TITLE_HEIGHT + 20},
             height=chart.figure.layout.height + TITLE_HEIGHT,
         )
-        for section in compose(campaigns, pair).sections
+        for section in compose(subjects, pair).sections
         for chart in section.charts
     }

@@ -1,6 +1,7 @@
 """Where a report goes. It replaces an earlier report, and nothing else unless it is told to."""
 
 import logging
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from uuid import uuid4
@@ -40,7 +41,8 @@ def save(path: Path, html: str) -> None:
             f"Cannot write {path}: {error.strerror}. Choose another place with -o."
         ) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # on a read-only disk, even a file that is not there
+            draft.unlink()
 
 
 def leave_copy(folder: Path, html: str) -> None:

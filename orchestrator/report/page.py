@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
@@ -16,19 +15,15 @@ from orchestrator.report.sections.answer import answer, facts
 from orchestrator.report.sections.listing import listing
 from orchestrator.report.subject import Subject
 
-if TYPE_CHECKING:
-    from orchestrator.campaign import Campaign
 
-
-def compose(campaigns: Sequence[Campaign], pair: Sequence[str] | None) -> Page:
-    first, *others = {campaign.folder: campaign for campaign in campaigns}.values()
+def compose(subjects: Sequence[Subject], pair: Sequence[str] | None) -> Page:
+    subject, *others = subjects
     if others and pair:
         raise CampaignError(
             "A comparison maps no parameters. Drop the pair, or name one campaign."
         )
     if others:
-        return comparison.page([Subject(each) for each in (first, *others)])
-    subject = Subject(first)
+        return comparison.page(subjects)
     if pair:
         maps.check_pair(subject, pair)
     models = outlooks(subject)

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from orchestrator.journal.store import Store
 from orchestrator.journal.trial import SPENT_STATES, Trial
 from orchestrator.spec.goals import Goal
 from orchestrator.wording import heading
 from strategies.space.parameters import Array, Mask
-
-if TYPE_CHECKING:
-    from orchestrator.campaign import Campaign
 
 SHORTEST_PAUSE = 60.0  # seconds with no trial under way; less is the strategy's own thinking
 
@@ -21,9 +20,9 @@ SHORTEST_PAUSE = 60.0  # seconds with no trial under way; less is the strategy's
 class Subject:
     """The arrays have an entry for each of `finished`."""
 
-    def __init__(self, campaign: Campaign) -> None:
-        self.status = campaign.status()  # the only read of the journal, which may be growing
-        self.store, self.folder = campaign.store, campaign.folder
+    def __init__(self, store: Store, folder: Path, status: dict[str, Any]) -> None:
+        """The journal may be growing, so it is not read beyond where `status` was taken."""
+        self.store, self.folder, self.status = store, folder, status
         state, incumbents = self.store.state, self.store.incumbents
         self.name, self.spec = state.name, state.spec
         self.best, self.pareto = incumbents.best, incumbents.pareto

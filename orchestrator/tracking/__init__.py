@@ -1,1 +1,4 @@
-"""MLflow as a mirror of the journal. Only the mirror's own process imports MLflow."""
+"""MLflow as a mirror of the journal. Only the mirror's own process imports MLflow.
+
+May import: analysis and all below it.
+"""

@@ -2,18 +2,11 @@
 
 import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from orchestrator.errors import CampaignError
-from orchestrator.spec.model import Tracking, without_credentials
-from orchestrator.spec.source import Source
-
-if TYPE_CHECKING:
-    from orchestrator.campaign import Campaign
+from orchestrator.spec.model import without_credentials
 
 SQLITE = "sqlite:///"
 NO_OUTSIDE_CALLS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
@@ -53,40 +46,13 @@ class Destination:
         return message
 
 
-def destination_of(
-    campaign: Campaign, uri: str | None = None, experiment: str | None = None
-) -> Destination | None:
-    """The campaign's own, or else the one given here. None while tracking is off."""
-    tracking = _tracking(campaign)
-    if tracking is None and not uri:
-        return None
-    tracking = tracking or Tracking()
-    experiment = experiment or tracking.experiment or campaign.store.state.name
-    base = campaign.source.base if tracking.uri and not uri else Path()
-    uri = uri or tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
-    if not uri:
-        return Destination(_sqlite_uri(campaign.folder.parent / "mlflow.db"), experiment)
-    return Destination(absolute_uri(uri, base), experiment)
-
-
 def absolute_uri(uri: str, base: Path) -> str:
     """The same place, from any working directory."""
     database = Destination(uri, "").database
-    return _sqlite_uri((base / database.expanduser()).resolve()) if database else uri
+    return sqlite_uri((base / database.expanduser()).resolve()) if database else uri
 
 
-def _tracking(campaign: Campaign) -> Tracking | None:
-    """A campaign opened from its journal has no credentials, but its file may have them."""
-    is_overridden = any(keys[0] == "tracking" for keys in campaign.source.overridden)
-    if campaign.source.file and not campaign.source.document and not is_overridden:
-        with suppress(CampaignError):  # it has gone, or is being edited
-            source = Source.read(campaign.source.file)
-            if "tracking" in source.settings:
-                return source.validate().tracking
-    return campaign.given.tracking
-
-
-def _sqlite_uri(path: Path) -> str:
+def sqlite_uri(path: Path) -> str:
     return SQLITE + str(path).replace("%", "%25").replace("?", "%3F")
 
 

@@ -12,15 +12,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from orchestrator.errors import CampaignError, RunError
 from orchestrator.journal.folder import away_at, has_journal, locate
-from orchestrator.tracking.destination import Destination, destination_of, private_environment
+from orchestrator.journal.store import Store
+from orchestrator.spec.model import Tracking
+from orchestrator.spec.source import Source
+from orchestrator.tracking.destination import (
+    Destination,
+    absolute_uri,
+    private_environment,
+    sqlite_uri,
+)
 from orchestrator.tracking.progress import Noticeboard, Progress
-
-if TYPE_CHECKING:
-    from orchestrator.campaign import Campaign
 
 BRIEF_WAIT_SECONDS = 4.0
 STALL_SECONDS = 60.0  # without any advance; a request that hangs fails well before this
@@ -33,8 +37,11 @@ log = logging.getLogger("orchestrator")
 class Mirror:
     """Keeps MLflow in step with a campaign, and never fails the call that wrote to it."""
 
-    def __init__(self, campaign: Campaign) -> None:
-        self._campaign = campaign
+    def __init__(
+        self, store: Store, folder: Path, source: Source, tracking: Tracking | None
+    ) -> None:
+        """`tracking` is as it was given, with the credentials that the journal lacks."""
+        self._store, self._folder, self._source, self._given = store, folder, source, tracking
         self._feed: Feed | None = None
         self._is_nudged = False
         self._next_check = 0.0
@@ -43,7 +50,7 @@ class Mirror:
     def nudge(self) -> None:
         """See that a process is following the journal."""
         if not self._is_nudged:
-            self._feed, self._is_nudged = _feed_of(self._campaign), True
+            self._feed, self._is_nudged = self._new_feed(), True
         if self._feed is None:
             return
         with suppress(OSError):  # waiting tries again, and reports it
@@ -65,10 +72,68 @@ class Mirror:
 
     def finish(self) -> None:
         """Wait for as long as the mirror advances, or until Ctrl-C."""
-        if feed := self._take_feed() or _feed_of(self._campaign):
+        if feed := self._take_feed() or self._new_feed():
             with suppress(KeyboardInterrupt):
                 _wait_with_bar(feed)
             self._say_what_is_left(feed)
+
+    def sync(self, uri: str | None = None, experiment: str | None = None) -> Feed:
+        """Check every run, and wait until all are right. Unlike the rest, this can fail."""
+        if not has_journal(self._folder):
+            raise CampaignError(
+                f"{self._folder} holds no campaign yet. Begin with `run` or `ask`."
+            )
+        name = self._store.refresh().name
+        destination = self.destination(uri, experiment)
+        if destination is None:
+            raise CampaignError(
+                f"Campaign {name} has `tracking: false`. Remove that, or name a place with "
+                "`sync --uri`, such as sqlite:///mlflow.db."
+            )
+        if (cluster := away_at(self._folder)) and not destination.database:
+            raise RunError(  # a second mirror would make duplicates
+                f"Until its job is over, the cluster at {cluster} feeds MLflow. "
+                f"Look at {destination} directly."
+            )
+        feed = Feed(self._store, self._folder, destination)
+        with suppress(OSError):  # no mirror has been here yet
+            feed.noticeboard.wipe()
+        _wait_with_bar(feed)
+        if not feed.is_caught_up:
+            stalled = f"MLflow at {destination} has taken nothing for {STALL_SECONDS:g} s."
+            raise RunError(feed.progress.problem or stalled)
+        return feed
+
+    def destination(
+        self, uri: str | None = None, experiment: str | None = None
+    ) -> Destination | None:
+        """The campaign's own, or else the one given here. None while tracking is off."""
+        tracking = self._tracking()
+        if tracking is None and not uri:
+            return None
+        tracking = tracking or Tracking()
+        experiment = experiment or tracking.experiment or self._store.state.name
+        base = self._source.base if tracking.uri and not uri else Path()
+        uri = uri or tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
+        if not uri:
+            return Destination(sqlite_uri(self._folder.parent / "mlflow.db"), experiment)
+        return Destination(absolute_uri(uri, base), experiment)
+
+    def _tracking(self) -> Tracking | None:
+        """A campaign opened from its journal has no credentials, but its file may have them."""
+        is_overridden = any(keys[0] == "tracking" for keys in self._source.overridden)
+        if self._source.file and not self._source.document and not is_overridden:
+            with suppress(CampaignError):  # it has gone, or is being edited
+                source = Source.read(self._source.file)
+                if "tracking" in source.settings:
+                    return source.validate().tracking
+        return self._given
+
+    def _new_feed(self) -> Feed | None:
+        if away_at(self._folder) or not has_journal(self._folder):
+            return None
+        destination = self.destination()
+        return Feed(self._store, self._folder, destination) if destination else None
 
     def _take_feed(self) -> Feed | None:
         feed, self._feed, self._is_nudged = self._feed, None, False
@@ -88,7 +153,7 @@ class Mirror:
 
     @property
     def _command(self) -> str:
-        file, folder = self._campaign.source.file, self._campaign.folder
+        file, folder = self._source.file, self._folder
         is_beside = file and locate(file) == folder
         return shlex.join(["orchestrator", "sync", str(file if is_beside else folder)])
 
@@ -96,8 +161,8 @@ class Mirror:
 class Feed:
     """One campaign's mirror to one destination, in a process of ours or of another command."""
 
-    def __init__(self, campaign: Campaign, destination: Destination) -> None:
-        self.folder, self.store, self.destination = campaign.folder, campaign.store, destination
+    def __init__(self, store: Store, folder: Path, destination: Destination) -> None:
+        self.store, self.folder, self.destination = store, folder, destination
         self.noticeboard = Noticeboard(self.folder, self.store.state.id, destination)
         self.progress = Progress()
         self._process: subprocess.Popen[bytes] | None = None
@@ -105,6 +170,12 @@ class Feed:
     @property
     def is_caught_up(self) -> bool:
         return self.progress.record >= self.store.state.last_record and not self.progress.problem
+
+    @property
+    def place(self) -> str:
+        """Where the runs are."""
+        place = str(self.destination)
+        return runs_page(place, self) if self.destination.is_web else place
 
     def start(self) -> None:
         if self._is_ours_alive() or not has_journal(self.folder) or self.noticeboard.is_attended():
@@ -170,48 +241,12 @@ class Feed:
             self._process = None  # it is meant to outlive this handle
 
 
-def sync(campaign: Campaign, uri: str | None = None, experiment: str | None = None) -> str:
-    feed = synced(campaign, uri, experiment)
-    place = str(feed.destination)
-    return runs_page(place, feed) if feed.destination.is_web else place
-
-
-def synced(campaign: Campaign, uri: str | None = None, experiment: str | None = None) -> Feed:
-    if not has_journal(campaign.folder):
-        raise CampaignError(f"{campaign.folder} holds no campaign yet. Begin with `run` or `ask`.")
-    name = campaign.store.refresh().name
-    destination = destination_of(campaign, uri, experiment)
-    if destination is None:
-        raise CampaignError(
-            f"Campaign {name} has `tracking: false`. Remove that, or name a place with "
-            "`sync --uri`, such as sqlite:///mlflow.db."
-        )
-    if (cluster := away_at(campaign.folder)) and not destination.database:
-        raise RunError(  # a second mirror would make duplicates
-            f"Until its job is over, the cluster at {cluster} feeds MLflow. "
-            f"Look at {destination} directly."
-        )
-    feed = Feed(campaign, destination)
-    with suppress(OSError):  # no mirror has been here yet
-        feed.noticeboard.wipe()
-    _wait_with_bar(feed)
-    if not feed.is_caught_up:
-        stalled = f"MLflow at {destination} has taken nothing for {STALL_SECONDS:g} s."
-        raise RunError(feed.progress.problem or stalled)
-    return feed
-
-
 def runs_page(server: str, feed: Feed) -> str:
     """The address of the table of this campaign's runs, among all those of its experiment."""
     return (
         f"{server.rstrip('/')}/#/experiments/{feed.progress.experiment_id}/runs"
         f"?workflowType=machine_learning&viewStateShareKey={feed.store.state.id}"
     )
-
-
-def _feed_of(campaign: Campaign) -> Feed | None:
-    destination = None if away_at(campaign.folder) else destination_of(campaign)
-    return Feed(campaign, destination) if destination and has_journal(campaign.folder) else None
 
 
 def _wait_with_bar(feed: Feed) -> None:

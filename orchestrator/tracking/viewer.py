@@ -8,16 +8,13 @@ import weakref
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import psutil
 
 from orchestrator.errors import CampaignError, RunError
 from orchestrator.tracking.destination import Destination, private_environment
-from orchestrator.tracking.mirror import runs_page, synced
-
-if TYPE_CHECKING:
-    from orchestrator.campaign import Campaign
+from orchestrator.tracking.mirror import Mirror, runs_page
 
 HOST = "127.0.0.1"  # the pages ask for no password
 USUAL_PORT = 5000
@@ -45,11 +42,11 @@ class Viewer:
         return f"<MLflow at {self.url}>"
 
 
-def view(campaign: Campaign, port: int | None = None) -> Viewer:
+def view(mirror: Mirror, port: int | None = None) -> Viewer:
     """Catch MLflow up and, unless it is a server already, serve it to this machine."""
-    feed = synced(campaign)
+    feed = mirror.sync()
     if feed.destination.is_web:
-        return Viewer(runs_page(str(feed.destination), feed))
+        return Viewer(feed.place)
     port = free_port(port)
     server = serve(feed.destination, port)
     weakref.finalize(server, _end, server)  # when Python ends

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:orchestrator.repo
 
 
 def page_of(*campaigns):
-    return compose(campaigns, None)
+    return compose(campaigns[0]._subjects(campaigns[1:]), None)
 
 
 def trace(figure, name):

@@ -1,5 +1,7 @@
 """Where the command writes, and what it leaves alone."""
 
+import errno
+import os
 from pathlib import Path
 
 import pytest
@@ -47,6 +49,15 @@ def test_a_slip_of_the_option_cannot_destroy_a_campaign_file(command, begun):
 
 def test_a_missing_folder_is_named(command, begun):
     assert "nowhere" in command("report", "begun", "-o", "nowhere/r.html", status=2).stderr
+
+
+def test_a_read_only_disk_is_named(command, begun, monkeypatch):
+    def refuse(*arguments, **options):  # as such a disk does, whether the file exists or not
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    monkeypatch.setattr(Path, "write_text", refuse)
+    monkeypatch.setattr(Path, "unlink", refuse)
+    assert "r.html: Read-only" in command("report", "begun", "-o", "r.html", status=2).stderr
 
 
 def test_a_comparison_does_not_become_a_campaigns_own_report(command, begun):

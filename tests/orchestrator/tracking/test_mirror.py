@@ -11,7 +11,6 @@ from mlflow import MlflowClient
 
 from orchestrator import Campaign, RunError
 from orchestrator.tracking import mirror
-from orchestrator.tracking.destination import destination_of
 from tests.orchestrator.tracking.support import (
     Shown,
     assert_mirrored,
@@ -32,7 +31,7 @@ def patient(monkeypatch):
 
 
 def notice(campaign):
-    board = mirror.Feed(campaign, destination_of(campaign)).noticeboard
+    board = mirror.Feed(campaign.store, campaign.folder, campaign.mirror.destination()).noticeboard
     return board.read() or mirror.Progress()
 
 
@@ -43,7 +42,7 @@ def wait_for_mirror(campaign):
 def test_where_a_campaign_is_mirrored(tmp_path, monkeypatch):
     def destination(settings=""):
         (tmp_path / "svm.yaml").write_text(LAB + settings)
-        return destination_of(Campaign.load(tmp_path / "svm.yaml", look=True))
+        return Campaign.load(tmp_path / "svm.yaml", look=True).mirror.destination()
 
     assert (destination().database, destination().experiment) == (tmp_path / "mlflow.db", "svm")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://127.0.0.1:9")
@@ -58,9 +57,9 @@ def test_looking_follows_the_files_tracking_or_else_the_last_used(tmp_path):
     file.write_text(LAB)
     Campaign.load(file, set=["tracking=http://127.0.0.1:9"]).close()
     with Campaign.load(file, look=True) as campaign:
-        assert destination_of(campaign).uri == "http://127.0.0.1:9"
+        assert campaign.mirror.destination().uri == "http://127.0.0.1:9"
         file.write_text(LAB + "tracking: http://ada:word@127.0.0.1:9")
-        assert destination_of(campaign).uri == "http://ada:word@127.0.0.1:9"
+        assert campaign.mirror.destination().uri == "http://ada:word@127.0.0.1:9"
 
 
 def test_a_script_that_never_closes_is_mirrored_without_importing_mlflow(tmp_path):
@@ -77,7 +76,7 @@ def test_a_script_that_never_closes_is_mirrored_without_importing_mlflow(tmp_pat
     assert (ended.returncode, ended.stderr) == (0, "")
     with Campaign(folder) as campaign:
         wait_for_mirror(campaign)
-        assert_mirrored(destination_of(campaign).uri, campaign)
+        assert_mirrored(campaign.mirror.destination().uri, campaign)
     assert list(tmp_path.iterdir()) == [folder.parent]
 
 
@@ -112,7 +111,11 @@ def test_a_deleted_folder_stays_deleted(new_campaign, tmp_path, monkeypatch):
     monkeypatch.setattr(mirror, "BRIEF_WAIT_SECONDS", 0)
     campaign = new_campaign("inner/lab", tracking=True)
     tell_some(campaign, 1)
-    wait_until(mirror.Feed(campaign, destination_of(campaign)).noticeboard.is_attended)
+    wait_until(
+        mirror.Feed(
+            campaign.store, campaign.folder, campaign.mirror.destination()
+        ).noticeboard.is_attended
+    )
     campaign.close()
     shutil.rmtree(tmp_path / "inner")
     wait_until(lambda: not mirror_processes())
