@@ -15,6 +15,7 @@ import click
 import numpy as np
 
 from orchestrator import Campaign
+from orchestrator.journal import records
 
 SIZES = ((100, 2), (1_000, 20), (10_000, 2), (10_000, 20), (1_000, 200), (100_000, 20))
 WORKERS = 16
@@ -43,9 +44,11 @@ def build(folder: Path, trials: int, dimension: int) -> None:
             ending = {"state": "completed", "results": {"loss": loss, "heat": sum(point[:2])}}
             if id % FAILING_EVERY == 0:
                 ending = {"state": "failed", "error": f"diverged at step {id}"}
-            append("proposed", params=dict(zip(names, point, strict=True)), origin="dispatched")
-            append("started", id=id, worker=f"worker {id % WORKERS}")
-            append("ended", id=id, seconds=WORKERS - 1, **times, **ending)
+            append(
+                records.Proposed(params=dict(zip(names, point, strict=True)), origin="dispatched")
+            )
+            append(records.Started(id=id, worker=f"worker {id % WORKERS}"))
+            append(records.Ended(id=id, seconds=WORKERS - 1, **times, **ending))
 
 
 def measure(folder: Path, output: Path) -> tuple[float, float]:

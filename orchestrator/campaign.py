@@ -12,6 +12,7 @@ from orchestrator.analysis.history import history
 from orchestrator.analysis.status import status
 from orchestrator.errors import CampaignError, shown
 from orchestrator.journal import folder as folders
+from orchestrator.journal import records
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.model import Spec
@@ -191,7 +192,7 @@ class Campaign:
             return stop(self.folder, self.store, now=now)
         is_running = folders.is_running(self.folder)
         if is_running:
-            self.store.append("stop_requested", now=now)
+            self.store.append(records.StopRequested(now=now))
         return is_running
 
     def logs(self, trial: int | None = None) -> dict[int, str]:

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from orchestrator.errors import CampaignError
 from orchestrator.journal import folder as folders
+from orchestrator.journal import records
 from orchestrator.journal.store import Store
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
@@ -92,8 +93,8 @@ def _configure(store: Store, folder: Path, source: Source, spec: Spec) -> None:
                 log.info("Changed %s", line)
         else:
             name = source.file.stem if source.file else folder.name.removesuffix(folders.SUFFIX)
-            store.append("created", id=uuid4().hex, name=name, seed=secrets.randbits(31))
-        store.append("configured", settings=settings, file=file)
+            store.append(records.Created(id=uuid4().hex, name=name, seed=secrets.randbits(31)))
+        store.append(records.Configured(settings=settings, file=file))
         _settle_open_trials(store)
 
 
@@ -102,6 +103,8 @@ def _settle_open_trials(store: Store) -> None:
     spec = store.state.spec
     for trial in list(store.state.open.values()):
         if trial.state == "pending" and not spec.scoring.missing(trial.results):
-            store.append("ended", id=trial.id, state="completed")
+            store.append(records.Ended(id=trial.id, state="completed"))
         elif trial.origin == "dispatched" and not spec.may_propose(trial.params):
-            store.append("withdrawn", id=trial.id, reason="ruled out by an edit before it ended")
+            store.append(
+                records.Withdrawn(id=trial.id, reason="ruled out by an edit before it ended")
+            )

@@ -110,6 +110,7 @@ class Strategy(ABC):
 
     options_type: ClassVar[type[Options]] = Options
     handles: ClassVar[frozenset[Feature]] = frozenset({Feature.ONLY_LABELS})
+    memo_version: ClassVar[int] = 0  # raise it when memos or options change their meaning
 
     def __init__(self, problem: Problem, options: Any) -> None:
         self.problem = problem

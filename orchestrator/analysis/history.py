@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from orchestrator.journal import records
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
@@ -10,13 +11,13 @@ from orchestrator.study.edits import differences
 from orchestrator.wording import value_text
 
 type Event = dict[str, Any]
-EVENT_OF_RECORD = {
-    "proposed": "proposed",
-    "imported": "imported",
-    "measured": "recorded",
-    "ended": "recorded",
-    "amended": "amended",
-    "withdrawn": "withdrawn",
+EVENT_OF_RECORD: dict[type[records.Record], str] = {
+    records.Proposed: "proposed",
+    records.Imported: "imported",
+    records.Measured: "recorded",
+    records.Ended: "recorded",
+    records.Amended: "amended",
+    records.Withdrawn: "withdrawn",
 }
 
 
@@ -50,24 +51,25 @@ def _exact(value: Any) -> str:
 
 def _events(store: Store) -> Iterator[Event]:
     state = CampaignState()
-    for record in store.journal.read():
-        trial_id = record.body.get("id", len(state.trials) + 1)  # a new trial's is not recorded
+    for row in store.journal.read():
+        record = row.record
+        trial_id = getattr(record, "id", len(state.trials) + 1)  # a new trial's is not recorded
         settings, earlier = state.settings, _values(state.trials.get(trial_id))
-        state.apply(record)
-        if record.kind == "created":
-            yield {"time": record.time, "event": "created"}
-        elif record.kind == "configured" and settings:
+        state.apply(record, row.number, row.time)
+        if isinstance(record, records.Created):
+            yield {"time": row.time, "event": "created"}
+        elif isinstance(record, records.Configured) and settings:
             if lines := list(differences(settings, state.settings)):
-                yield {"time": record.time, "event": "edited", "differences": lines}
-        elif record.kind in EVENT_OF_RECORD:
+                yield {"time": row.time, "event": "edited", "differences": lines}
+        elif type(record) in EVENT_OF_RECORD:
             later = _values(state.trials[trial_id])
             changes = {
                 name: {"old": earlier.get(name), "new": later.get(name)}
                 for name in later | earlier
                 if earlier.get(name) != later.get(name)
             }
-            event = EVENT_OF_RECORD[record.kind]
-            yield {"time": record.time, "event": event, "trial": trial_id, "changes": changes}
+            event = EVENT_OF_RECORD[type(record)]
+            yield {"time": row.time, "event": event, "trial": trial_id, "changes": changes}
 
 
 def _values(trial: Trial | None) -> dict[str, Any]:

@@ -5,24 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.journal.folder import away_at, is_running
+from orchestrator.journal.summary import Summary
 
 OVERDUE_FACTOR = 10  # times the median trial
 SHORTEST_OVERDUE = 5.0  # seconds; below this a delay is only the machine's jitter
 
 
-def status(summary: dict[str, Any], folder: Path) -> dict[str, Any]:
+def status(summary: Summary, folder: Path) -> dict[str, Any]:
     """The summary, with whether a coordinator is running and which of its trials seem stuck."""
     running = is_running(folder)
     stuck = overdue(summary) if running else []
     place = {"folder": str(folder), "cluster": away_at(folder)}
-    return summary | place | {"running": running, "overdue": stuck}
+    return {**summary, **place, "running": running, "overdue": stuck}
 
 
-def overdue(summary: dict[str, Any]) -> list[dict[str, Any]]:
+def overdue(summary: Summary) -> list[dict[str, Any]]:
     usual, stuck = summary["median_seconds"], []
     for trial in summary["oldest_running"] if usual is not None else ():
         seconds = (datetime.now(UTC) - datetime.fromisoformat(trial["started"])).total_seconds()
-        if seconds > max(OVERDUE_FACTOR * usual, SHORTEST_OVERDUE):
+        if seconds > max(OVERDUE_FACTOR * (usual or 0), SHORTEST_OVERDUE):
             stuck.append({"id": trial["id"], "seconds": seconds})
     return stuck
 

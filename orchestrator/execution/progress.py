@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from typing import Any, Self
+from typing import Self
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -12,9 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.analysis.status import overdue
+from orchestrator.journal.summary import Summary
 from orchestrator.wording import counted, duration_text, printable, values_text
 
-type Summary = dict[str, Any]
 SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 60.0  # seconds between plain lines
 RATE_WINDOW = 200  # moments at which trials ended
 log = logging.getLogger("orchestrator")

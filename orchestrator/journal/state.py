@@ -3,11 +3,12 @@
 from collections import Counter, deque
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 from zlib import crc32
 
 from orchestrator.errors import CampaignError, shown
-from orchestrator.journal.storage import Record
+from orchestrator.journal import records
+from orchestrator.journal.summary import Run, Stop
 from orchestrator.journal.trial import SPENT_STATES, State, Trial
 from orchestrator.spec.model import Point, Spec
 
@@ -25,8 +26,6 @@ class Duplicate:
 
 
 class CampaignState:
-    """A record of kind K is applied by the method `_K`, whose keywords are the record's body."""
-
     spec: Spec  # the settings in force, without credentials
 
     def __init__(self) -> None:
@@ -57,12 +56,67 @@ class CampaignState:
         self.batch_ends: list[int] = []  # and how much of `finished` came before each batch
 
         self.elapsed = 0.0  # seconds of running, over the campaign's life
-        self.run: dict[str, Any] = {}  # the latest run
-        self.stop: str | None = None  # asked of that run: "soon" or "now"
+        self.run: Run = {}
+        self.stop: Stop | None = None  # asked of that run
 
-    def apply(self, record: Record) -> None:
-        self.last_record = record.number
-        getattr(self, f"_{record.kind}")(record.time, **record.body)
+    def apply(self, record: records.Record, number: int, time: str) -> None:
+        self.last_record = number
+        match record:
+            case records.Proposed():
+                self.duplicates_in_a_row = 0
+                trial = self.last_proposed = self._new_trial(**vars(record))
+                if trial.origin == "asked":
+                    trial.started = time
+            case records.Started():
+                trial = self._touch(record.id)
+                self._move(trial, "running")
+                trial.started, trial.worker, trial.curve = time, record.worker, None
+                trial.attempt += 1
+            case records.Ended():
+                self._end(record, time)
+            case records.Reported():
+                trial = self._touch(record.id)
+                trial.curve = [*(trial.curve or ()), *record.reports]
+            case records.Duplicate():
+                self._repeat(record)
+            case records.Imported():
+                self._import(record, time)
+            case records.Measured():
+                self._measure(record)
+            case records.Amended():
+                trial = self._measure(record)
+                trial.error = record.error
+                self._move(trial, record.state)
+            case records.Withdrawn():
+                trial = self._touch(record.id)
+                self.revision += not trial.is_open
+                trial.error, trial.ended = record.reason or trial.error, trial.ended or time
+                self._move(trial, "withdrawn")
+            case records.Lost():
+                trial = self._touch(record.id)
+                self._move(trial, "pending")
+                trial.losses_charged += record.charged
+            case records.Batch():
+                self.batch_ends.append(len(self.finished))
+                self.batch_start = len(self.trials) + 1
+            case records.Resolved():
+                self.options.setdefault(record.author, record.options)
+            case records.Created():
+                self.id, self.name, self.seed = record.id, record.name, record.seed
+                self.created = time
+            case records.Configured():
+                self._configure(record)
+            case records.RunStarted():
+                self.run, self.stop = cast(Run, {"started": time, **vars(record)}), None
+            case records.RunUpdated():
+                self.elapsed, self.run["workers"] = record.elapsed, record.workers
+                if record.ended:
+                    self.run["ended"], self.run["cause"] = record.ended, record.cause
+                    self.run["ending"], self.run["error"] = record.ending, record.error
+            case records.StopRequested():
+                self.stop = "now" if record.now or self.stop == "now" else "soon"
+            case _:
+                raise NotImplementedError(record.kind)
 
     def trial(self, trial_id: int) -> Trial:
         """The trial that a user names."""
@@ -73,11 +127,9 @@ class CampaignState:
             raise CampaignError(f"Campaign {self.name} has no trial {shown(trial_id)}. {known}.")
         return self.trials[trial_id]
 
-    def _created(self, time: str, id: str, name: str, seed: int) -> None:
-        self.id, self.name, self.seed, self.created = id, name, seed, time
-
-    def _configured(self, time: str, settings: dict[str, Any], file: str | None) -> None:
-        self.settings, self.file, self.spec = settings, file, Spec.model_validate(settings)
+    def _configure(self, record: records.Configured) -> None:
+        self.settings, self.file = record.settings, record.file
+        self.spec = Spec.model_validate(record.settings)
         if self.spec.seed is not None:
             self.seed = self.spec.seed
         self.revision += 1
@@ -100,55 +152,26 @@ class CampaignState:
             trial.params[name] = self._assumed[trial.id, name] = value
             trial.changed = self.last_record
 
-    def _resolved(self, time: str, author: str, options: dict[str, Any]) -> None:
-        self.options.setdefault(author, options)
-
-    def _batch(self, time: str) -> None:
-        """A synchronous batch begins: only now may a strategy see what ended since the last."""
-        self.batch_ends.append(len(self.finished))
-        self.batch_start = len(self.trials) + 1
-
-    def _proposed(self, time: str, **fields: Any) -> None:
-        self.duplicates_in_a_row = 0
-        trial = self.last_proposed = self._new_trial(**fields)
-        if trial.origin == "asked":
-            trial.started = time
-
-    def _duplicate(self, time: str, of: int, author: str, memo: Any = None) -> None:
+    def _repeat(self, record: records.Duplicate) -> None:
         self.proposals += 1
         self.duplicates_in_a_row += 1
-        duplicate = Duplicate(self.trials[of], self.proposals, memo, author)
+        of = record.of
+        duplicate = Duplicate(self.trials[of], self.proposals, record.memo, record.author)
         (self.waiting.setdefault(of, []) if of in self.open else self.finished).append(duplicate)
 
-    def _imported(self, time: str, params: Any, source: str | None = None, **ending: Any) -> None:
-        trial = self._new_trial(params=params, origin="imported", source=source)
+    def _import(self, record: records.Imported, time: str) -> None:
+        trial = self._new_trial(params=record.params, origin="imported", source=record.source)
         trial.started = time
-        (self._ended if "state" in ending else self._measured)(time, trial.id, **ending)
+        self._measure(records.Measured(trial.id, record.results, record.notes))
+        if record.state:
+            trial.error, trial.ended = record.error, time
+            self._move(trial, record.state)
 
-    def _started(self, time: str, id: int, worker: str) -> None:
-        trial = self._touch(id)
-        self._move(trial, "running")
-        trial.started, trial.worker, trial.curve = time, worker, None
-        trial.attempt += 1
-
-    def _reported(self, time: str, id: int, reports: list[dict[str, float]]) -> None:
-        trial = self._touch(id)
-        trial.curve = [*(trial.curve or ()), *reports]
-
-    def _lost(self, time: str, id: int, reason: str, charged: bool) -> None:
-        """An attempt was cut short from outside. The trial waits to be run again."""
-        trial = self._touch(id)
-        self._move(trial, "pending")
-        trial.losses_charged += charged
-
-    def _measured(
-        self, time: str, id: int, results: Any = None, notes: Any = None, params: Any = None
-    ) -> None:
-        """Some of a trial's results arrived, before or after those that complete it."""
-        trial = self._touch(id)
-        trial.results |= results or {}
-        if notes:
-            trial.notes = (trial.notes or {}) | notes
+    def _measure(self, record: records.Measured | records.Ended | records.Amended) -> Trial:
+        trial, params = self._touch(record.id), record.params
+        trial.results |= record.results or {}
+        if record.notes:
+            trial.notes = (trial.notes or {}) | record.notes
         if params is not None and params != trial.params:
             self._unindex(trial)
             proposed = trial.proposed or trial.params
@@ -157,49 +180,15 @@ class CampaignState:
             self._index(trial)
         if not trial.is_open:
             self.revision += 1
+        return trial
 
-    def _ended(
-        self,
-        time: str,
-        id: int,
-        state: State,
-        error: str | None = None,
-        seconds: float | None = None,
-        started: str | None = None,
-        ended: str | None = None,
-        lost: bool = False,
-        **measured: Any,
-    ) -> None:
-        self._measured(time, id, **measured)
-        trial = self.trials[id]
-        trial.error, trial.seconds, trial.is_lost = error, seconds, lost
-        trial.started, trial.ended = started or trial.started, ended or time
-        self._move(trial, state)
-        if seconds is not None:
-            self.durations.append(seconds)
-
-    def _amended(
-        self, time: str, id: int, state: State, error: str | None = None, **measured: Any
-    ) -> None:
-        self._measured(time, id, **measured)
-        self.trials[id].error = error
-        self._move(self.trials[id], state)
-
-    def _withdrawn(self, time: str, id: int, reason: str | None = None) -> None:
-        trial = self._touch(id)
-        self.revision += not trial.is_open
-        trial.error, trial.ended = reason or trial.error, trial.ended or time
-        self._move(trial, "withdrawn")
-
-    def _run_started(self, time: str, **details: Any) -> None:
-        self.run, self.stop = {"started": time, **details}, None
-
-    def _run_updated(self, time: str, elapsed: float, **details: Any) -> None:
-        self.elapsed = elapsed
-        self.run |= details
-
-    def _stop_requested(self, time: str, now: bool) -> None:
-        self.stop = "now" if now or self.stop == "now" else "soon"
+    def _end(self, record: records.Ended, time: str) -> None:
+        trial = self._measure(record)
+        trial.error, trial.seconds, trial.is_lost = record.error, record.seconds, record.lost
+        trial.started, trial.ended = record.started or trial.started, record.ended or time
+        self._move(trial, record.state)
+        if record.seconds is not None:
+            self.durations.append(record.seconds)
 
     def _new_trial(self, **fields: Any) -> Trial:
         self.proposals += 1

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from orchestrator.errors import RunError
+from orchestrator.journal.records import KINDS, Record
+from orchestrator.journal.summary import Summary
 
 FILE_NAME = "journal.db"
 FORMAT_VERSION = 1
@@ -24,11 +26,17 @@ TABLES = (
 _to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
-class Record(NamedTuple):
+class Row(NamedTuple):
+    """A record as it is stored. It is JSON as it stands, and `Row(*that)` is the same row."""
+
     number: int
     time: str
     kind: str
     body: dict[str, Any]
+
+    @property
+    def record(self) -> Record:
+        return KINDS[self.kind](**self.body)
 
 
 def now() -> str:
@@ -75,27 +83,27 @@ class Journal:
             finally:
                 self._database.rollback()
 
-    def append(self, kind: str, body: dict[str, Any]) -> Record:
+    def append(self, record: Record) -> Row:
         """Add a record inside a transaction, and return it exactly as a reader will see it."""
-        time, text = now(), _to_json(body)
+        time, kind, text = now(), record.kind, _to_json(record.body())
         cursor = self._database.execute(
             "INSERT INTO records (time, kind, body) VALUES (?, ?, ?)", (time, kind, text)
         )
-        return Record(cursor.lastrowid or 0, time, kind, json.loads(text))
+        return Row(cursor.lastrowid or 0, time, kind, json.loads(text))
 
-    def copy(self, record: Record) -> None:
+    def copy(self, record: Row) -> None:
         """Add a record of another copy of this journal, as it is there."""
         row = (*record[:3], _to_json(record.body))
         self._database.execute("INSERT INTO records VALUES (?, ?, ?, ?)", row)
 
-    def record(self, number: int) -> Record | None:
+    def record(self, number: int) -> Row | None:
         """That one, or the last if the journal is shorter."""
         query = "SELECT * FROM records WHERE number <= ? ORDER BY number DESC LIMIT 1"
         with self._explained():
             row = self._database.execute(query, (number,)).fetchone()
-            return row and Record(row[0], row[1], row[2], json.loads(row[3]))
+            return row and Row(row[0], row[1], row[2], json.loads(row[3]))
 
-    def read(self, after: int = 0) -> Iterator[Record]:
+    def read(self, after: int = 0) -> Iterator[Row]:
         """The records that follow record number `after`, in commit order."""
         query = "SELECT * FROM records WHERE number > ? ORDER BY number LIMIT ?"
         while True:
@@ -103,15 +111,15 @@ class Journal:
                 rows = self._database.execute(query, (after, RECORDS_PER_READ)).fetchall()
                 bodies = json.loads(f"[{','.join(row[3] for row in rows)}]")
             for (number, time, kind, _), body in zip(rows, bodies, strict=True):
-                yield Record(number, time, kind, body)
+                yield Row(number, time, kind, body)
             if len(rows) < RECORDS_PER_READ:
                 return
             after = rows[-1][0]
 
-    def write_summary(self, summary: dict[str, Any]) -> None:
+    def write_summary(self, summary: Summary) -> None:
         self._database.execute("REPLACE INTO summary VALUES (1, ?)", (_to_json(summary),))
 
-    def read_summary(self) -> dict[str, Any] | None:
+    def read_summary(self) -> Summary | None:
         with self._explained():
             row = self._database.execute("SELECT body FROM summary").fetchone()
         return json.loads(row[0]) if row else None

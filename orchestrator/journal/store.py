@@ -12,8 +12,10 @@ from typing import Any
 from orchestrator.errors import RunError
 from orchestrator.journal.folder import refuse_if_away
 from orchestrator.journal.incumbents import Incumbents
+from orchestrator.journal.records import Configured, Record
 from orchestrator.journal.state import CampaignState
-from orchestrator.journal.storage import Journal, Record, now
+from orchestrator.journal.storage import Journal, Row, now
+from orchestrator.journal.summary import Summary
 
 OLDEST_RUNNING_LISTED = 8
 
@@ -33,14 +35,13 @@ class Store:
     def refresh(self) -> CampaignState:
         """Apply what other processes have appended. Once closed, it stays as it last was."""
         with self.lock:
-            for record in () if self._is_closed else self.journal.read(self.state.last_record):
-                self.state.apply(record)
+            for row in () if self._is_closed else self.journal.read(self.state.last_record):
+                self._apply(row)
             return self.state
 
     def preview(self, settings: dict[str, Any]) -> None:
         """Show the campaign under settings that are not journalled, until something is written."""
-        body = {"settings": settings, "file": self.state.file}
-        self.state.apply(Record(self.state.last_record, now(), "configured", body))
+        self.state.apply(Configured(settings, self.state.file), self.state.last_record, now())
         self._is_previewing = True
 
     @contextmanager
@@ -68,19 +69,22 @@ class Store:
                 self.refresh()
             raise
 
-    def append(self, kind: str, **body: Any) -> None:
-        """Journal a record and apply it. Its kinds and bodies are `CampaignState`'s methods."""
-        with self.transaction() as state:
-            state.apply(self.journal.append(kind, body))
+    def append(self, record: Record) -> None:
+        """Journal a record and apply it."""
+        with self.transaction():
+            self._apply(self.journal.append(record))
 
-    def extend(self, common: Record | None, records: Sequence[Record]) -> None:
+    def _apply(self, row: Row) -> None:
+        self.state.apply(row.record, row.number, row.time)
+
+    def extend(self, common: Row | None, rows: Sequence[Row]) -> None:
         """Take the records that follow `common` in another copy of the journal."""
         with self.lock, self._committed(is_copying=True):
             if self.journal.record(self.state.last_record) != common:
                 raise RunError(f"{self.journal.path} was written meanwhile. Try again.")
-            for record in records:
-                self.journal.copy(record)
-                self.state.apply(record)
+            for row in rows:
+                self.journal.copy(row)
+                self._apply(row)
 
     @property
     def incumbents(self) -> Incumbents:
@@ -91,8 +95,7 @@ class Store:
             self._incumbents.update()
             return self._incumbents
 
-    def summary(self) -> dict[str, Any]:
-        """The state of the campaign in a size that does not grow with it."""
+    def summary(self) -> Summary:
         state, best = self.state, self.incumbents.best
         running = (trial for trial in state.open.values() if trial.state == "running")
         return {
@@ -106,12 +109,12 @@ class Store:
             "budget": state.spec.budget.model_dump(exclude_none=True),
             "spent": state.spent,
             "counts": {name: count for name, count in state.counts.items() if count},
-            "best": best and best.to_json(),
+            "best": best.to_json() if best else None,
             "trials_since_improvement": self.incumbents.trials_since_improvement,
             "elapsed": state.elapsed,
             "median_seconds": median(state.durations) if state.durations else None,
             "oldest_running": [
-                {"id": trial.id, "started": trial.started, "worker": trial.worker}
+                {"id": trial.id, "started": trial.started or "", "worker": trial.worker}
                 for trial in islice(running, OLDEST_RUNNING_LISTED)
             ],
             "run": state.run,

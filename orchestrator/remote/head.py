@@ -17,6 +17,7 @@ from filelock import Timeout
 
 from orchestrator.errors import RunError
 from orchestrator.journal import folder as folders
+from orchestrator.journal import records
 from orchestrator.journal.storage import Journal
 
 ACCEPTED, REPLY = "Accepted. The campaign's folder is ", "Reply: "  # begin lines of a job's output
@@ -101,7 +102,7 @@ def _stop(folder: Path, when: str) -> bool:
 
     with closing(Store(folder)) as store, store.transaction() as state:
         if has_begun := bool(state.run and not state.run.get("ended")):
-            store.append("stop_requested", now=when == "now")
+            store.append(records.StopRequested(now=when == "now"))
     return has_begun
 
 

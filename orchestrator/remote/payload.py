@@ -17,7 +17,7 @@ from orchestrator.errors import CampaignError, RunError
 from orchestrator.execution.objective import bundle
 from orchestrator.execution.objective.job import SHORTEST_SECRET, make_job, with_environment
 from orchestrator.execution.objective.messages import Job
-from orchestrator.journal.storage import Record
+from orchestrator.journal.storage import Row
 from orchestrator.remote import jobs_api
 from orchestrator.spec.fields import Mistake
 from orchestrator.spec.model import Spec, without_credentials
@@ -35,8 +35,8 @@ class Order:
     files: bundle.Bundle
     sealed_env: bytes
     tracking_uri: str | None  # a server's; a file on the user's machine is fed from there
-    after: Record | None = None  # the head's last record,
-    records: tuple[Record, ...] = ()  # and those that follow it
+    after: Row | None = None  # the head's last record,
+    records: tuple[Row, ...] = ()  # and those that follow it
 
     @classmethod
     def prepare(cls, campaign: Campaign, objective: Any) -> Order:

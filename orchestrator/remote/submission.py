@@ -22,7 +22,7 @@ from filelock import FileLock
 
 from orchestrator.errors import CampaignError, RunError
 from orchestrator.journal import folder as folders
-from orchestrator.journal.storage import Record
+from orchestrator.journal.storage import Row
 from orchestrator.journal.store import Store
 from orchestrator.remote import head
 from orchestrator.remote.jobs_api import OVER, Jobs, web_address
@@ -192,12 +192,12 @@ class _Remote:
         with self._errand(after=after, cursors=cursors, stop=stop) as reply:
             *files, last = reply.getmembers()
             news = json.load(reply.extractfile(last))  # type: ignore[arg-type]
-            common = news["common"] and Record(*news["common"])
+            common = news["common"] and Row(*news["common"])
             length = (common.number if common else 0) + len(news["records"])
             known.folder = news["folder"]
             self._compare(common, length)
             if news["records"]:
-                self._store.extend(common, [Record(*each) for each in news["records"]])
+                self._store.extend(common, [Row(*each) for each in news["records"]])
             reply.extractall(self._folder, filter(self._is_newer, files), filter="data")
         if folders.away_at(self._folder):
             folders.write_durably(self._folder / folders.AWAY, known.address)  # it may have moved
@@ -214,7 +214,7 @@ class _Remote:
             or bool(folders.away_at(self._folder))
         )
 
-    def _compare(self, common: Record | None, length: int) -> None:
+    def _compare(self, common: Row | None, length: int) -> None:
         place, seen = f"{self.known.folder} on the head", self.known.seen
         if common and common != self._store.journal.record(common.number):
             raise RunError(

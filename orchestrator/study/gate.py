@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.journal import records
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Origin, Trial
 from strategies import Proposal
@@ -45,7 +46,9 @@ class Gate:
             if earlier is None:
                 self._add(params, author=author, **self._details(proposal))
             else:
-                self.store.append("duplicate", of=earlier.id, author=author, memo=proposal.memo)
+                self.store.append(
+                    records.Duplicate(of=earlier.id, author=author, memo=proposal.memo)
+                )
                 is_looping = self.state.duplicates_in_a_row >= DUPLICATES_BEFORE_A_FRESH_SAMPLE
                 if is_looping and not self._add_fresh(rng):
                     return False
@@ -69,7 +72,7 @@ class Gate:
         if self.spec.replicates > 1 and "batch" not in details:
             details.setdefault("replicate", (len(self.state.trials) + 1, 1, self._replicates()))
         params = self.spec.with_carried(params)
-        self.store.append("proposed", params=params, origin=self.origin, **details)
+        self.store.append(records.Proposed(params=params, origin=self.origin, **details))
         self.trials.append(self.state.trials[len(self.state.trials)])
 
     def _replicates(self) -> int:

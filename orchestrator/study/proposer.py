@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from threadpoolctl import ThreadpoolController
 
 from orchestrator.errors import RunError
+from orchestrator.journal import records
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Origin, Trial
@@ -94,7 +95,7 @@ class Proposer:
             return []
         with self.store.transaction():
             if spec.is_synchronous:
-                self.store.append("batch")
+                self.store.append(records.Batch())
             gate = Gate(self.store, self.origin, count)
             gate.admit_planned()
         return gate.trials
@@ -114,7 +115,7 @@ class Proposer:
                 return []
             if draft.author not in state.options:
                 options = TypeAdapter(type(self._options)).dump_python(self._options, mode="json")
-                self.store.append("resolved", author=draft.author, options=options)
+                self.store.append(records.Resolved(author=draft.author, options=options))
             gate = Gate(self.store, self.origin, draft.count)
             has_room = gate.admit(draft.proposals, draft.author, draft.rng)
             if not (has_room and draft.proposals):
@@ -132,8 +133,9 @@ class Proposer:
         spec = state.spec
         problem = problem_of(spec, state.seed, self.workers, self.origin == "dispatched")
         shape = spec.model_dump_json(include=SHAPE_MEMOS, exclude_defaults=True)  # type: ignore[arg-type]
-        author = sha256(f"{shape}{state.seed}{spec.is_synchronous}".encode()).hexdigest()[:8]
         kind, options = choose_strategy(spec, self.base)
+        identity = f"{shape}{state.seed}{spec.is_synchronous}{kind.memo_version or ''}"
+        author = sha256(identity.encode()).hexdigest()[:8]
         if author in state.options:
             self._options = TypeAdapter(kind.options_type).validate_python(state.options[author])
         else:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from orchestrator.errors import CampaignError, shown, suggestion
+from orchestrator.journal import records
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.model import Spec
@@ -37,9 +38,9 @@ def record(store: Store, trial: Trial, reading: Reading, changes: Given) -> Tria
     news = _news(trial, reading, as_run)
     ending = _ending(reading, trial.results | reading.results, spec)
     if trial.is_open and ending:
-        store.append("ended", id=trial.id, **ending, **news)
+        store.append(records.Ended(id=trial.id, **ending, **news))
     elif news and trial.state != "withdrawn":
-        store.append("measured", id=trial.id, **news)
+        store.append(records.Measured(id=trial.id, **news))
     return trial
 
 
@@ -72,10 +73,16 @@ def add(
         reading.unusable = error or reading.unusable
         if not reading.unusable:
             _require_a_result(reading, state.spec.result_names)
-        body = {"results": reading.results, "notes": reading.notes, "source": source}
+        body: dict[str, Any] = {
+            "results": reading.results,
+            "notes": reading.notes,
+            "source": source,
+        }
         ending = _ending(reading, reading.results, state.spec)
         point = state.spec.with_carried(point)
-        store.append("imported", params=point, **{k: v for k, v in body.items() if v}, **ending)
+        store.append(
+            records.Imported(params=point, **{k: v for k, v in body.items() if v}, **ending)
+        )
         return state.trials[len(state.trials)]
 
 
@@ -91,15 +98,15 @@ def amend(store: Store, trial_id: int, values: Given, *, error: str | None = Non
         as_run = _as_run(trial, params, spec)
         news = _news(trial, reading, as_run)
         reading.unusable = error or reading.unusable
-        ending = {"state": trial.state, "error": trial.error}
+        ending: dict[str, Any] = {"state": trial.state, "error": trial.error}
         if reading.unusable or (reading.results and trial.state != "pruned"):
             ending = {"error": None} | (
                 _ending(reading, trial.results | reading.results, spec) or ending
             )
         if trial.is_open and ending["state"] != trial.state:
-            store.append("ended", id=trial.id, **ending, **news)
+            store.append(records.Ended(id=trial.id, **ending, **news))
         elif news or ending != {"state": trial.state, "error": trial.error}:
-            store.append("amended", id=trial.id, **ending, **news)
+            store.append(records.Amended(id=trial.id, **ending, **news))
         return trial
 
 
@@ -108,7 +115,7 @@ def withdraw(store: Store, trial_id: int, why: str | None = None) -> Trial:
     with store.transaction() as state:
         trial = state.trial(trial_id)
         if trial.state != "withdrawn":
-            store.append("withdrawn", id=trial.id, reason=why and str(why))
+            store.append(records.Withdrawn(id=trial.id, reason=why and str(why)))
         return trial
 
 

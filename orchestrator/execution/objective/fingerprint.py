@@ -26,7 +26,7 @@ def digest(content: bytes) -> str:
 
 
 def refuse_if_changed(state: CampaignState, fingerprint: dict[str, str]) -> None:
-    before = state.run.get("fingerprint", fingerprint)
+    before = state.run.get("fingerprint") or fingerprint
     if before == fingerprint or not last_to_work(state):
         return
     changed = [part for part in fingerprint | before if fingerprint.get(part) != before.get(part)]

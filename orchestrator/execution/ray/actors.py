@@ -9,6 +9,7 @@ from typing import Any
 import ray
 
 from orchestrator.execution.objective.messages import Ending, Job, Outcome, Progress, Task
+from orchestrator.journal.summary import Summary
 
 
 def _demote(folders: list[str]) -> None:
@@ -59,7 +60,7 @@ class Coordinator:
     def run(self) -> Outcome:
         return self._coordination.run()
 
-    def exchange(self, stop: str | None) -> tuple[dict[str, Any] | None, list[str]]:
+    def exchange(self, stop: str | None) -> tuple[Summary | None, list[str]]:
         return self._coordination.exchange(stop)
 
     def supply(self) -> Any:

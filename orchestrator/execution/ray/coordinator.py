@@ -18,6 +18,7 @@ from orchestrator.execution.ray.worker_pool import Fleet
 from orchestrator.execution.scheduling.scheduler import Event, Scheduler
 from orchestrator.journal import folder as folders
 from orchestrator.journal.store import Store
+from orchestrator.journal.summary import Summary
 from orchestrator.study.proposer import Draft, Proposer
 
 TICK_SECONDS = 0.2  # how soon another process's `stop` or `withdraw` is noticed
@@ -34,7 +35,7 @@ class Coordination:
         self._events: SimpleQueue[Event] = SimpleQueue()
         self._drafts: SimpleQueue[Draft | None] = SimpleQueue()
         self._stop: str | None = None
-        self._summary: dict[str, Any] | None = None
+        self._summary: Summary | None = None
         self._warnings: deque[str] = deque()
         self.depot = Depot(job)
 
@@ -53,7 +54,7 @@ class Coordination:
         except CampaignError as error:
             return Outcome(failure=str(error))
 
-    def exchange(self, stop: str | None) -> tuple[dict[str, Any] | None, list[str]]:
+    def exchange(self, stop: str | None) -> tuple[Summary | None, list[str]]:
         """The driver's wish to stop, for the latest summary and the warnings since last time."""
         self._stop = stop
         return self._summary, [self._warnings.popleft() for _ in range(len(self._warnings))]
@@ -73,7 +74,7 @@ class Coordination:
             self._drafts.put(None)
             fleet.close()
             self.depot.close()
-        return Outcome(scheduler.ending, scheduler.failure, is_mistake=not fleet.has_worked)
+        return Outcome(str(scheduler.ending), scheduler.failure, is_mistake=not fleet.has_worked)
 
     def _serve(self, scheduler: Scheduler, fleet: Fleet) -> None:
         summarised = 0.0

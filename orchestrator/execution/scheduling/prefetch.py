@@ -7,6 +7,7 @@ from statistics import fmean
 from orchestrator.execution.scheduling.capacity import NEVER_LEARN
 from orchestrator.journal.trial import Trial
 from orchestrator.study.proposer import Draft, Proposer
+from orchestrator.study.stopping import Reason
 
 TOLERATED_WAIT = 0.01  # of a trial's time: a worker may wait this long for a fresher proposal
 RECENT_DRAFTS = 8
@@ -21,7 +22,7 @@ class Supply:
         self._proposer = proposer
         state = proposer.store.state
         self.waiting = deque(t.id for t in state.open.values() if t.origin == "dispatched")
-        self.exhausted: str | None = None  # why there will be no more trials
+        self.exhausted: Reason | None = None  # why there will be no more trials
         self.is_thinking = False
         self._starved_at = -1  # how many trials had finished when it last had no more
         self._owed = 0  # to the current synchronous batch
@@ -74,7 +75,7 @@ class Supply:
         if busy or self.waiting:
             return True
         if self._starved_at == len(self._proposer.store.state.finished):
-            self.exhausted = self._proposer.exhausted
+            self.exhausted = Reason("exhausted", self._proposer.exhausted)
         return self.exhausted is not None
 
     def _shortfall(self, idle: int, busy: int) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from orchestrator.errors import CampaignError
+from orchestrator.journal import records
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
@@ -14,9 +15,9 @@ def recover(store: Store, fingerprint: dict[str, str] | None) -> None:
     state = store.state
     for trial in [each for each in state.open.values() if each.origin == "dispatched"]:
         if not _is_allowed(trial, state.spec):
-            store.append("withdrawn", id=trial.id, reason="the edited campaign rules it out")
+            store.append(records.Withdrawn(id=trial.id, reason="the edited campaign rules it out"))
         elif trial.state == "running":
-            store.append("lost", id=trial.id, reason="the run was killed", charged=False)
+            store.append(records.Lost(id=trial.id, reason="the run was killed", charged=False))
     is_mended = state.run.get("error") or state.run.get("fingerprint") != fingerprint
     if is_mended and not last_to_work(state):
         run_here = [trial.id for trial in state.trials.values() if trial.attempt]
@@ -33,7 +34,7 @@ def void_failures(store: Store, trials: Iterable[int], why: str) -> None:
     """Take failures that were not their points' fault out of the budget and the model."""
     for trial in map(store.state.trials.__getitem__, trials):
         if trial.state == "failed":
-            store.append("withdrawn", id=trial.id, reason=f"{why}: {trial.error}")
+            store.append(records.Withdrawn(id=trial.id, reason=f"{why}: {trial.error}"))
 
 
 def _is_allowed(trial: Trial, spec: Spec) -> bool:

@@ -13,10 +13,10 @@ from orchestrator.execution.scheduling.outcomes import ended_record, finite, wit
 from orchestrator.execution.scheduling.prefetch import Supply
 from orchestrator.execution.scheduling.pruning import Pruner
 from orchestrator.execution.scheduling.recovery import last_to_work, recover, void_failures
-from orchestrator.journal import storage
+from orchestrator.journal import records, storage
 from orchestrator.journal.trial import Trial
 from orchestrator.study.proposer import Draft, Proposer
-from orchestrator.study.stopping import reason_to_end
+from orchestrator.study.stopping import Reason, reason_to_end
 from orchestrator.wording import counted, printable
 
 MOST_ANNOUNCED, LONGEST_ANNOUNCED = 3, 200  # different problems in a run, and their characters
@@ -60,7 +60,7 @@ class Scheduler:
     ) -> None:
         """Begin a run, whose `details` are journalled."""
         self.store, self._clock = proposer.store, clock
-        self.ending: str | None = None  # why no more trials are started
+        self.ending: Reason | None = None  # why no more trials are started
         self.failure: str | None = None  # the same, if it is a fault
         self.is_finished = False
         self._idle: deque[Seat] = deque()
@@ -70,7 +70,7 @@ class Scheduler:
         self._announced: set[str] = set()
         with self.store.transaction() as state:
             recover(self.store, details.get("fingerprint"))
-            self.store.append("run_started", **details)
+            self.store.append(records.RunStarted(**details))
         self._supply = Supply(proposer)
         self._health = Health(last_to_work(state))
         spec, trials = state.spec, state.trials.values()
@@ -117,7 +117,7 @@ class Scheduler:
         trial = self.store.state.trials[assignment.task.id]
         if reply.reports and not assignment.task.is_probe:
             assignment.last_report = reply.reports[-1]
-            self.store.append("reported", id=trial.id, reports=finite(reply.reports))
+            self.store.append(records.Reported(id=trial.id, reports=finite(reply.reports)))
         if isinstance(reply, Progress):
             go_on = assignment.task.is_probe or not self._pruner or self._pruner.goes_on(trial)
             self._orders.proceed.append((seat, go_on))
@@ -146,12 +146,12 @@ class Scheduler:
             self._dismiss(seat, "it was not needed")
 
     def stop(self, *, now: bool) -> None:
-        self.store.append("stop_requested", now=now)
+        self.store.append(records.StopRequested(now=now))
 
     def fail(self, message: str) -> None:
         """End the run as a failure, once the running trials have finished."""
         self.failure = self.failure or message
-        self.ending = f"failed: {self.failure.splitlines()[0].rstrip(':.')}"
+        self.ending = Reason("failed", self.failure.splitlines()[0].rstrip(":."))
 
     # What follows from them
 
@@ -171,7 +171,7 @@ class Scheduler:
         if task.is_probe:
             self._probed(seat.node, task, error or None)
             return
-        self.store.append("ended", id=task.id, **record)
+        self.store.append(records.Ended(id=task.id, **record))
         trial = self.store.state.trials[task.id]
         if self._pruner:
             self._pruner.ended(trial)
@@ -195,10 +195,12 @@ class Scheduler:
         elif task.is_probe:
             self._health.nodes[seat.node].is_probed = False
         elif trial := state.open.get(task.id):
-            self.store.append("lost", id=trial.id, reason=reason, charged=charged)
+            self.store.append(records.Lost(id=trial.id, reason=reason, charged=charged))
             if trial.losses_charged > state.spec.retries:
                 error = f"lost {counted(trial.losses_charged, 'time')}: {reason}"
-                self.store.append("ended", id=trial.id, state="failed", error=error, lost=True)
+                self.store.append(
+                    records.Ended(id=trial.id, state="failed", error=error, lost=True)
+                )
                 self._failed(seat.node, assignment, f"  {error}")
                 return
             self._supply.waiting.appendleft(trial.id)
@@ -247,7 +249,7 @@ class Scheduler:
                 self._dismiss(seat, "the run was stopped")
         met = reason_to_end(self.store, self.elapsed) or self._supply.exhausted
         if state.stop and not self.failure:
-            self.ending = met or "stopped"
+            self.ending = met or Reason("stopped")
         if not self.ending:
             if met and state.spent == state.spec.budget.trials:
                 self._health.suspect_final_streaks()
@@ -283,7 +285,7 @@ class Scheduler:
     def _dispatch(self) -> None:
         while self._idle and self._room() > 0 and (trial := self._supply.take()):
             seat = self._idle.popleft()
-            self.store.append("started", id=trial.id, worker=seat.name)
+            self.store.append(records.Started(id=trial.id, worker=seat.name))
             self._assign(seat, trial)
 
     def _assign(self, seat: Seat, trial: Trial, *, is_probe: bool = False) -> None:
@@ -291,7 +293,7 @@ class Scheduler:
         self._busy[seat] = Assignment(task, self._clock())
         self._orders.start.append((seat, task))
 
-    def _check_for_an_end(self, met: str | None) -> None:
+    def _check_for_an_end(self, met: Reason | None) -> None:
         errors = [each.error for each in self._health.nodes.values() if each.error]
         is_stuck = self._held and not self._idle
         if not self.ending and errors and (met or is_stuck) and not self._health.witness:
@@ -303,13 +305,13 @@ class Scheduler:
         self.is_finished = self.ending is not None
         if met:
             while trial := self._supply.take():
-                self.store.append("withdrawn", id=trial.id, reason="not needed any more")
+                self.store.append(records.Withdrawn(id=trial.id, reason="not needed any more"))
 
     def _note_progress(self) -> None:
         state, elapsed = self.store.state, self.elapsed
         is_stale = elapsed - state.elapsed > min(max(elapsed / 100, 1), 60)
-        if self.is_finished:
-            how = {"ended": storage.now(), "ending": self.ending, "error": self.failure}
-            self.store.append("run_updated", elapsed=elapsed, workers=0, **how)
+        if self.is_finished and self.ending:
+            why = self.ending.cause, str(self.ending), self.failure
+            self.store.append(records.RunUpdated(elapsed, 0, storage.now(), *why))
         elif is_stale or state.run.get("workers") != self.workers:
-            self.store.append("run_updated", elapsed=elapsed, workers=self.workers)
+            self.store.append(records.RunUpdated(elapsed=elapsed, workers=self.workers))

@@ -89,9 +89,10 @@ def _on_repeating(subject: Subject, model: Outlook, recommended: Recommended) ->
 
 
 def worth_continuing(subject: Subject, models: Sequence[Outlook]) -> Verdict:
-    cause, _, why = (reason_to_end(subject.store, 0.0) or "").partition(": ")
-    if cause == "reach":
-        return Verdict(CONTINUE, "They are not needed", f"The campaign's aim is met: {why}.")
+    if (met := reason_to_end(subject.store, 0.0)) and met.cause == "reach":
+        return Verdict(
+            CONTINUE, "They are not needed", f"The campaign's aim is met: {met.detail}."
+        )
     if _is_exhausted(subject):
         return Verdict(CONTINUE, "Only as repeats", "Every possible setting has been tried.")
     if _is_early(subject):

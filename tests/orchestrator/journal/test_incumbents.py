@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestrator.journal import records
 from orchestrator.journal.store import Store
 from orchestrator.spec.model import Spec
 from orchestrator.study.stopping import reason_to_end
@@ -35,7 +36,7 @@ def test_a_match_is_judged_by_distance(new_campaign):
 def test_the_pareto_set_is_what_comparing_every_pair_gives(pairs):
     store = Store(None)
     spec = Spec(parameters={"x": {"min": 0, "max": 20}}, minimize="a", maximize="b")
-    store.append("configured", settings=spec.for_record(), file=None)
+    store.append(records.Configured(settings=spec.for_record(), file=None))
     for x, (a, b) in enumerate(pairs):
         add(store, {"x": x}, {"a": a, "b": b})
     unbeaten = {
@@ -59,7 +60,7 @@ def test_each_budget_ends_a_run_at_its_own_moment(new_campaign, budget, trials, 
         campaign.tell(trial.id, y)
         reasons.append(reason_to_end(campaign.store, elapsed=10 * trial.id))
     assert not any(reasons[: trials - 1])
-    assert reasons[trials - 1].startswith(reason)
+    assert reasons[trials - 1].cause == reason
 
 
 def test_a_watcher_misses_no_result_of_a_synchronous_batch(new_campaign):

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from objectives.functions import branin
+from orchestrator.journal import records
 
 UNIT = {"min": 0, "max": 1}
 SCRIPT = "</script><script>window.hacked=1</script>"
@@ -37,8 +38,8 @@ def work(campaign, objective, count, workers=3):
         except RuntimeError as error:
             ending = {"state": "failed", "error": f"RuntimeError: {error}"}
         times = {"started": started.isoformat(), "ended": ended.isoformat(), "seconds": seconds}
-        campaign.store.append("started", id=trial.id, worker=f"worker {worker + 1}")
-        campaign.store.append("ended", id=trial.id, **ending, **times)
+        campaign.store.append(records.Started(id=trial.id, worker=f"worker {worker + 1}"))
+        campaign.store.append(records.Ended(id=trial.id, **ending, **times))
     return campaign
 
 

@@ -13,6 +13,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.utils.validation import _validate_metric_name
 
 from orchestrator import RunError
+from orchestrator.journal import records
 from orchestrator.tracking.content import safe_keys
 from tests.orchestrator.tracking.support import Shown, assert_mirrored, connect, tell_some
 
@@ -89,17 +90,17 @@ def test_a_retry_replaces_the_curve_of_the_lost_attempt(new_campaign, show):
     campaign = new_campaign()
     append = campaign.store.append
     campaign.ask()
-    append("started", id=1, worker="first")
-    append("reported", id=1, reports=[{"step": 1, "y": 9}, {"step": 2, "y": 8}])
+    append(records.Started(id=1, worker="first"))
+    append(records.Reported(id=1, reports=[{"step": 1, "y": 9}, {"step": 2, "y": 8}]))
     shown = show(campaign, is_running=True)
     assert (shown.trials[1].info.status, shown.trials[1].data.metrics) == ("RUNNING", {"y": 8})
-    append("lost", id=1, reason="its node died", charged=True)
+    append(records.Lost(id=1, reason="its node died", charged=True))
     assert show(campaign).trials[1].info.status == "SCHEDULED"
-    append("started", id=1, worker="second")
-    append("reported", id=1, reports=[{"step": 1, "y": 7}])
+    append(records.Started(id=1, worker="second"))
+    append(records.Reported(id=1, reports=[{"step": 1, "y": 7}]))
     show(campaign)
-    append("reported", id=1, reports=[{"step": 5, "y": 6}])
-    append("ended", id=1, state="pruned", results={"y": 5.5})
+    append(records.Reported(id=1, reports=[{"step": 5, "y": 6}]))
+    append(records.Ended(id=1, state="pruned", results={"y": 5.5}))
     shown = show(campaign)
     assert shown.curve(shown.trials[1], "y") == [(1, 7), (5, 6), (6, 5.5)]
     assert shown.trials[1].info.status == "KILLED"
@@ -193,7 +194,9 @@ def test_a_higher_budget_keeps_the_runs_and_a_new_strategy_shows(new_campaign, f
 def test_fractional_steps_are_counted(new_campaign, file_uri):
     campaign = new_campaign()
     campaign.ask()
-    campaign.store.append("reported", id=1, reports=[{"step": s, "y": s} for s in (0.1, 0.2)])
+    campaign.store.append(
+        records.Reported(id=1, reports=[{"step": s, "y": s} for s in (0.1, 0.2)])
+    )
     list(connect(file_uri, campaign).catch_up(True))
     shown = Shown(file_uri, campaign)
     assert shown.curve(shown.trials[1], "y") == [(1, 0.1), (2, 0.2)]

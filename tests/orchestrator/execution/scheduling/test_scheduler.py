@@ -10,6 +10,7 @@ import pytest
 from benchmarks.simulation import Simulation, busy_share
 from orchestrator import Campaign, RunError
 from orchestrator.execution.objective.messages import Ending
+from orchestrator.journal import records
 from orchestrator.study.replay import Replay
 
 BROKEN = Ending("failed", error="the licence has expired", seconds=0.1)
@@ -80,7 +81,7 @@ def test_synchronous_runs_repeat_however_trials_are_timed(new_campaign):
 def test_a_space_smaller_than_the_budget_ends_the_run(new_campaign):
     two = {"values": [0, 1]}
     campaign = new_campaign(parameters={"a": two, "b": two}, budget=10)
-    assert simulation(campaign, a=3).run().scheduler.ending == "all 4 points tried"
+    assert simulation(campaign, a=3).run().scheduler.ending.detail == "all 4 points tried"
     assert states(campaign) == {"completed": 4}
 
 
@@ -91,7 +92,7 @@ def test_a_space_smaller_than_the_budget_ends_the_run(new_campaign):
 def test_other_budgets_leave_nothing_open(new_campaign, budget, word):
     campaign = new_campaign(budget=budget)
     run = simulation(campaign, uneven(0), thinking=0.02, a=4).run()
-    assert run.scheduler.ending.startswith(word)
+    assert run.scheduler.ending.cause == word
     assert not campaign.store.state.open
 
 
@@ -195,9 +196,9 @@ def test_another_process_can_stop_the_run(new_campaign, now, left):
     while len(run.attempts) < 3:
         run.step()
     with Campaign(campaign.folder) as other:
-        other.store.append("stop_requested", now=now)
+        other.store.append(records.StopRequested(now=now))
     run.at(run.now, lambda: None)
-    assert run.run().scheduler.ending == "stopped"
+    assert run.run().scheduler.ending.cause == "stopped"
     assert states(campaign) == left
 
 
