@@ -16,7 +16,7 @@ from orchestrator.journal import records
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.model import Spec
-from orchestrator.spec.source import Source
+from orchestrator.spec.source import Source, copied
 from orchestrator.study import telling
 from orchestrator.study.proposer import Proposer
 from orchestrator.tracking.mirror import Mirror
@@ -53,7 +53,7 @@ class Campaign:
         opening.follow_cluster(self.folder)
         is_whole = not {"parameters", "candidates"}.isdisjoint(settings)
         if is_whole or (settings and not folders.has_journal(self.folder)):
-            self._open(Source(settings, Path.cwd()))
+            self._open(Source(copied(settings), Path.cwd()))
         else:
             self._open_as_journalled()
             self._change(settings)
@@ -94,9 +94,8 @@ class Campaign:
         return self
 
     def _open(self, source: Source, *, fresh: bool = False) -> None:
-        given = source.validate()
-        self.store = opening.open_with(self.folder, source, given, fresh=fresh)
-        self.source, self.given = source, given
+        self.store, self.given = opening.open_with(self.folder, source, fresh=fresh)
+        self.source = source
 
     def _open_as_journalled(self) -> None:
         self.store = opening.open_existing(self.folder)
@@ -285,8 +284,9 @@ class Campaign:
 
     @property
     def spec(self) -> Spec:
-        """The settings in force."""
-        return self.store.state.spec
+        """A copy of the settings in force."""
+        state = self.store.state
+        return Spec.model_validate(copied(state.settings)).remembering(copied(state.spec.earlier))
 
     @property
     def trials(self) -> list[Trial]:
@@ -365,7 +365,7 @@ class Campaign:
     def status(self) -> dict[str, Any]:
         """For a submitted campaign, this first brings the head's latest results here."""
         opening.follow_cluster(self.folder)
-        return status(self._look(Store.summary), self.folder)
+        return status(copied(self._look(Store.summary)), self.folder)
 
     def to_frame(self) -> pandas.DataFrame:
         """A row for each trial, indexed by its id, with a column for each parameter and result."""

@@ -50,7 +50,7 @@ def preview_edit(store: Store, file: Path) -> None:
     """Let what is looked at follow an edit of the file, which only a write will journal."""
     try:
         source = Source.read(file)
-        spec = source.validate()
+        spec = source.validate(store.state)
         with source.explained():
             check_edit(store.state, spec)
     except CampaignError as error:
@@ -60,10 +60,12 @@ def preview_edit(store: Store, file: Path) -> None:
         store.preview(settings)
 
 
-def open_with(folder: Path, source: Source, spec: Spec, *, fresh: bool = False) -> Store:
+def open_with(folder: Path, source: Source, *, fresh: bool = False) -> tuple[Store, Spec]:
+    """The store, and the settings as given. Faulty ones leave no trace."""
+    spec = source.validate() if fresh or not folders.has_journal(folder) else None
     if fresh:
         folders.archive(folder)
-    if not folders.has_journal(folder):
+    if spec and not folders.has_journal(folder):
         if source.file and not fresh:
             folders.refuse_if_renamed(folder, set(spec.parameters))
         folders.create(folder)
@@ -71,11 +73,12 @@ def open_with(folder: Path, source: Source, spec: Spec, *, fresh: bool = False) 
     folders.warn_of_forks(folder)
     store = Store(folder)
     try:
+        spec = spec or source.validate(store.state)
         _configure(store, folder, source, spec)
     except BaseException:
         store.close()
         raise
-    return store
+    return store, spec
 
 
 def _configure(store: Store, folder: Path, source: Source, spec: Spec) -> None:

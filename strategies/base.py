@@ -48,8 +48,9 @@ class Proposal:
 class Outcome:
     """A finished trial, in a strategy's terms.
 
-    `point` is as it was run: rounded, repaired, or changed by hand. An imported result or a
-    narrowed range can put it outside the cube or the known constraints.
+    `point` is as it was run: rounded, repaired, or changed by hand. An import or an edit can put
+    it outside the cube or the known constraints; `Space.widen` places it for a model.
+    A margin is NaN if the trial was pruned before it reported what that constraint needs.
     """
 
     point: Array
@@ -64,6 +65,7 @@ class Outcome:
     minibatch: bool = False  # evaluated on some of the examples only
     repeated: bool = False  # a duplicate, answered from the record: no new information
     entropy: tuple[int, ...] = (0,)
+    margin_errors: tuple[float | None, ...] = ()  # as `errors`, for the margins
 
     @property
     def loss(self) -> float:

@@ -102,10 +102,10 @@ def recommend(store: Store) -> dict[str, Any] | None:
 
     With several goals it is the most even compromise. Its intervals are of the noise-free result.
     """
-    if not store.incumbents.feasible:
+    if not (store.incumbents.feasible and (contenders := _contenders(store))):
         return None
     evidence = _evidence(store)
-    trial = _most_promising(evidence, _contenders(store))
+    trial = _most_promising(evidence, contenders)
     is_placed = np.isfinite(evidence.spec.space.encode([trial.params])).all()
     predicted = evidence.intervals(trial.params, reading=False) if is_placed else {}
     return {"params": dict(trial.params), "trial": trial.id, "predicted": predicted}
@@ -114,7 +114,7 @@ def recommend(store: Store) -> dict[str, Any] | None:
 def _contenders(store: Store) -> list[Trial]:
     """A trial at each of the feasible points that look best, the observed front first.
 
-    Those that a narrowed range or a removed label rules out count only if there are no others.
+    Those that a narrowed range or a removed label rules out do not count.
     """
     state, feasible = store.state, store.incumbents.feasible
     front = sorted(store.incumbents.front, key=feasible.__getitem__)
@@ -125,7 +125,7 @@ def _contenders(store: Store) -> list[Trial]:
     allowed = list(islice(filter(state.spec.allows, ranked), 2 * MOST_CONSIDERED))
     return [
         next(trial for trial in state.at_point[point] if trial.state == "completed")
-        for point in dict.fromkeys(allowed or ranked[:1])
+        for point in dict.fromkeys(allowed)
     ]
 
 
@@ -163,7 +163,7 @@ def active_constraints(store: Store) -> list[dict[str, Any]]:
     """
     spec, best = store.state.spec, store.incumbents.best
     limits = [part for each in spec.scoring.constraints for part in each.parts]
-    if best is None or not limits:
+    if best is None or not limits or not spec.allows(spec.point(best.params)):
         return []
     evidence, [point] = _evidence(store), spec.space.encode([best.params])
     if not np.isfinite(point).all() or evidence.columns(point[None]) is None:

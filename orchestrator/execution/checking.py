@@ -27,15 +27,16 @@ SAMPLES = 5
 def check_file(file: Path, folder: Path, changes: Sequence[str], *, trial: bool) -> dict[str, Any]:
     """Sample points, and with `trial` how the first one ended. Any fault is raised."""
     source = Source.read(file).changed(changes, {})
-    spec = source.validate()
+    with closing(Store(folder if folders.has_journal(folder) else None)) as store:
+        spec = source.validate(store.state)
+        with source.explained():
+            if store.state.id:
+                check_edit(store.state, spec)
     points = spec.space.sample(SAMPLES, np.random.default_rng(spec.seed or 0))
-    samples = [*spec.start, *spec.space.decode(points)][:SAMPLES]
+    samples = [*spec.starts_allowed, *spec.space.decode(points)][:SAMPLES]
     samples = list({spec.point(each): spec.with_carried(each) for each in samples}.values())
     found: dict[str, Any] = {"samples": samples, "trial": None}
     with source.explained():
-        if folders.has_journal(folder):
-            with closing(Store(folder)) as store:
-                check_edit(store.state, spec)
         if spec.objective or spec.command or trial:
             job = make_job(spec, source.base, folder, None)
             found["trial"] = _try(job, spec, samples[0] if trial else None)

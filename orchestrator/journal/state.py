@@ -127,20 +127,32 @@ class CampaignState:
             raise CampaignError(f"Campaign {self.name} has no trial {shown(trial_id)}. {known}.")
         return self.trials[trial_id]
 
+    @property
+    def has_trials(self) -> bool:
+        return self.proposals > 0
+
+    def points_run(self) -> list[dict[str, Any]]:
+        return [trial.params for trial in self.trials.values() if trial.state != "withdrawn"]
+
     def _configure(self, record: records.Configured) -> None:
+        before = set(self.spec.parameters if self.has_trials else ())
         self.settings, self.file = record.settings, record.file
-        self.spec = Spec.model_validate(record.settings)
+        self.spec = spec = Spec.model_validate(record.settings).after(self)
         if self.spec.seed is not None:
             self.seed = self.spec.seed
         self.revision += 1
         self.at_point = {}
-        added = {
-            n: p.read(p.previously)
-            for n, p in self.spec.parameters.items()
+        added = [name for name in spec.parameters if name not in before]
+        removed = sorted(before - {*spec.parameters, *spec.carried_names})
+        assumed = {
+            n: spec.read(n, p.previously)
+            for n, p in spec.parameters.items()
             if p.previously is not None
         }
         for trial in self.trials.values():
-            for name, value in added.items():
+            if trial.regroup(spec.recorded_values(trial.others, added) if added else {}, removed):
+                trial.changed = self.last_record
+            for name, value in assumed.items():
                 self._assume(trial, name, value)
             self._index(trial)
 

@@ -1,7 +1,11 @@
 """One evaluation of one point."""
 
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+
+from orchestrator.spec.parameter import is_number
 
 type State = Literal["pending", "running", "completed", "failed", "pruned", "withdrawn"]
 type Origin = Literal["asked", "dispatched", "imported"]  # by hand, by a run, from elsewhere
@@ -13,6 +17,7 @@ SHOWN_IF_SET = (
     *("proposed", "notes", "reason", "expected", "seconds", "worker", "attempt", "batch"),
     *("curve", "repeats", "means"),
 )
+NESTED = ("proposed", "notes", "expected", "batch", "curve", "means", "memo", "replicate")
 
 
 @dataclass(slots=True)
@@ -52,10 +57,29 @@ class Trial:
     def is_open(self) -> bool:
         return self.state in OPEN_STATES
 
+    @property
+    def others(self) -> dict[str, Any]:
+        """All that is recorded beside the parameters."""
+        return (self.notes or {}) | self.results
+
+    def regroup(self, added: dict[str, Any], removed: Sequence[str]) -> bool:
+        """Follow an edit that made parameters of results or notes, or the reverse. Any change?"""
+        moved = {name: self.params.pop(name) for name in removed if name in self.params}
+        if not (added or moved):
+            return False
+        numbers = {name: float(value) for name, value in moved.items() if is_number(value)}
+        notes = (self.notes or {}) | {n: v for n, v in moved.items() if n not in numbers}
+        self.params = self.params | added
+        self.results = {n: v for n, v in (self.results | numbers).items() if n not in added}
+        self.notes = {name: value for name, value in notes.items() if name not in added} or None
+        return True
+
     def copy(self) -> Trial:
-        """A snapshot, whose params and results a caller is free to change."""
-        return replace(self, params=dict(self.params), results=dict(self.results))
+        """A value: it shares nothing that can be changed with this one."""
+        nested = {name: deepcopy(value) for name in NESTED if (value := getattr(self, name))}
+        return replace(self, params=dict(self.params), results=dict(self.results), **nested)
 
     def to_json(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in ALWAYS_SHOWN}
-        return fields | {name: value for name in SHOWN_IF_SET if (value := getattr(self, name))}
+        copy = self.copy()
+        fields = {name: getattr(copy, name) for name in ALWAYS_SHOWN}
+        return fields | {name: value for name in SHOWN_IF_SET if (value := getattr(copy, name))}

@@ -69,7 +69,7 @@ class Changes:
     def _shows(self, name: str, shown: Any, exact: Any) -> bool:
         if not (isinstance(shown, Decimal) and is_number(exact)):
             return as_value(shown) == exact
-        parameter = self.spec.parameters[name]
+        parameter = self.spec.whole[name]
         if is_copy(shown, exact) and not _is_a_level(parameter, float(shown)):
             return True
         if not (self.is_displayed and is_rounding(shown, exact)):
@@ -93,14 +93,14 @@ class Changes:
         ]
         if len(moved) < 2 or any(exact is None for _, exact in moved):
             return False
-        order = str if self.spec.parameters[name].is_label else float
+        order = str if self.spec.whole[name].is_label else float
         given, proposed = (sorted(side, key=order) for side in zip(*moved, strict=True))
         return all(self._shows(name, *pair) for pair in zip(given, proposed, strict=True))
 
     def _is_far(self, entry: Entry, trial: Trial) -> bool:
         """One oven set differently moves every row, and is no sign of a mix-up."""
         return any(
-            _distance(self.spec.parameters[name], as_value(value), trial.params[name]) > FAR
+            _distance(self.spec.whole[name], as_value(value), trial.params[name]) > FAR
             for name, value in self.by_row[entry.number].items()
             if name in trial.params and not self.spec.parameters[name].per_batch
         )

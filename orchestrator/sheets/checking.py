@@ -16,9 +16,10 @@ def checked_params(
     """Those of the `given` values that pass. With the `others` they must make a whole point."""
     spec, params = reader.spec, {}
     whole = others | {name: as_value(value) for name, value in given.items()}
-    for name, parameter in spec.parameters.items():
+    for name in spec.parameters:
         if not spec.is_active(name, whole) or (name in others and name not in given):
             continue
+        parameter = spec.parameter_for(name, whole.get(name))
         try:
             params[name] = _allowed(parameter, whole.get(name))
         except ValueError as why:

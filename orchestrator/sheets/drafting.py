@@ -57,7 +57,7 @@ def draft_campaign(
     except OSError as error:
         raise CampaignError(f"Cannot write {file}: {error.strerror}.") from None
     source = Source.read(file)
-    store = opening.open_with(folder, source, source.validate(), fresh=True)
+    store, _ = opening.open_with(folder, source, fresh=True)
     try:
         receipt = tell_past(store, find_table(table.grid))
     finally:

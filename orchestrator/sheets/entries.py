@@ -80,7 +80,7 @@ class EntryReader:
         self.layout = Layout(table, self.spec)
         self.columns = columns = self.layout.columns
         self._measured = [name for name in self.spec.measured_names if name in columns]
-        given = {name: each for name, each in self.spec.parameters.items() if name in columns}
+        given = {name: each for name, each in self.spec.whole.items() if name in columns}
         self._labels = {name: _Labels(each) for name, each in given.items() if each.is_label}
         numeric = [*(name for name in given if name not in self._labels), *self._measured]
         notation = table.notation([columns[name] for name in numeric])
@@ -127,7 +127,7 @@ class EntryReader:
             if (label := self._labels[name].read(cell)) is not None:
                 entry.params[name] = label
         elif not _is_blank(cell, is_optional=name in self.spec.conditions):
-            parameter = self.spec.parameters[name]
+            parameter = self.spec.whole[name]
             entry.params[name] = self._number(name, cell, lambda v: parameter.allows(float(v)))
 
     def _result(self, entry: Entry, name: str, cell: str) -> None:
@@ -171,7 +171,7 @@ class EntryReader:
     def _percent_scale(self, name: str) -> int | None:
         """The power of ten that turns the 85 of 85% into the campaign's terms, if it is clear."""
         name = name if name in (*self.spec.parameters, *self.spec.result_names) else name[:-3]
-        unit, parameter = self._unit(name), self.spec.parameters.get(name)
+        unit, parameter = self._unit(name), self.spec.whole.get(name)
         if re.search(r"%|percent|pct", f"{unit} {name}", re.IGNORECASE):
             return 0
         declared = self.spec.results.get(name)

@@ -175,7 +175,10 @@ class _Import:
         if self.table.is_faulty(entry.number):
             return
         before, was = self.state.last_record, dict(trial.params)
-        telling.record(self.store, trial, reading, as_run)
+        try:
+            telling.record(self.store, trial, reading, as_run)
+        except CampaignError as error:
+            self.table.object_to_row(entry.number, str(error))
         if self.state.last_record != before:
             self._row_that_told[trial.id] = entry.number
         if moved := [

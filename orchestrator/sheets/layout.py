@@ -121,7 +121,7 @@ class Layout:
 def results_table(grids: Sequence[Grid], spec: Spec) -> Table:
     """The one table whose header has the campaign's names."""
     names = Names(spec)
-    labels = {key(str(v)) for p in spec.parameters.values() if p.is_label for v in p.values or ()}
+    labels = {key(str(v)) for p in spec.whole.values() if p.is_label for v in p.values or ()}
     headers = [_header(grid, names) for grid in grids if grid.rows]
     if not headers:
         raise CampaignError(f"{grids[0].file if grids else 'The sheet'} is empty.")

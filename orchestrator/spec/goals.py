@@ -34,10 +34,11 @@ class Scoring:
     ) -> None:
         self.goals = goals
         self.constraints = constraints
-        self.known = [each for each in constraints if each.names.isdisjoint(results)]
+        measured = set(results)
+        self.known = [each for each in constraints if measured.isdisjoint(each.names)]
         # A band is two limits, since each has a smooth margin where the band's has a kink.
         self.measured = [
-            limit for each in constraints if each not in self.known for limit in each.parts
+            limit for each in constraints if each.names & measured for limit in each.parts
         ]
         needed = {goal.name for goal in goals}.union(*(each.names for each in constraints))
         self.required = [name for name in results if name in needed]  # to complete a trial
@@ -58,8 +59,34 @@ class Scoring:
         return () if errors.count(None) == len(errors) else errors
 
     def margins(self, params: Mapping[str, Any], results: Results) -> tuple[float, ...]:
-        values = {**results, **params}
-        return tuple([_finite_margin(each, values) for each in self.measured])
+        """One per measured constraint; NaN where a result that it needs is missing."""
+        values, missing = {**results, **params}, self.missing(results)
+        return tuple(
+            [
+                _finite_margin(each, values) if each.names.isdisjoint(missing) else math.nan
+                for each in self.measured
+            ]
+        )
+
+    def margin_errors(
+        self, params: Mapping[str, Any], results: Results
+    ) -> tuple[float | None, ...]:
+        """The results' standard errors carried over to the margins, or none if none was given."""
+        halves = [
+            [
+                up / 2 - down / 2
+                for up, down in zip(
+                    self.margins(params, {**results, name: results[name] + error}),
+                    self.margins(params, {**results, name: results[name] - error}),
+                    strict=True,
+                )
+            ]
+            for name in self.required
+            if name in results and (error := results.get(f"{name}_se"))
+        ]
+        errors = [math.hypot(*each) for each in zip(*halves, strict=True)]
+        known = tuple([error if 0 < error < math.inf else None for error in errors])
+        return known if any(known) else ()
 
     def is_feasible(self, params: Mapping[str, Any], results: Results) -> bool:
         return all(each.is_kept_by(params) for each in self.known) and all(

@@ -1,18 +1,21 @@
 """The keys of a campaign file."""
 
 import re
-from functools import cached_property
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache, cached_property
+from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import ConfigDict, Field
 
+from orchestrator.spec.earlier import extent, from_extent, widest, with_previously
 from orchestrator.spec.execution import ExecutionSpec
 from orchestrator.spec.fields import Duration, Name, Names, Section, Texts, shorthand
 from orchestrator.spec.goals import Goal, Scoring
 from orchestrator.spec.parameter import TOLERATED_EXCESS, ParameterSpec
 from strategies.space.cube import Space
 from strategies.space.expressions import Relation, parse
-from strategies.space.parameters import Params
+from strategies.space.parameters import Params, Value
 
 MOST_PARAMETERS = 1_000
 MOST_CANDIDATES = 100_000
@@ -94,6 +97,17 @@ Rows = list[dict[str, Any]]
 type Point = tuple[Any, ...]
 
 
+class Past(Protocol):
+    """The campaign that new settings are meant for."""
+
+    spec: Spec
+
+    @property
+    def has_trials(self) -> bool: ...
+
+    def points_run(self) -> list[Params]: ...
+
+
 class Spec(ExecutionSpec):
     """A campaign of blackbox-orchestrator."""
 
@@ -130,6 +144,61 @@ class Spec(ExecutionSpec):
     ] = Tracking()
 
     @cached_property
+    def earlier(self) -> dict[str, Any]:
+        """What edits have ruled out, as JSON: wider `parameters`, and tried `candidates`."""
+        return {"parameters": {}, "candidates": []}
+
+    def remembering(self, earlier: dict[str, Any]) -> Self:
+        """Call it on new settings, before anything is derived from them."""
+        self.earlier.update(earlier)
+        return self
+
+    def after(self, past: Past | None) -> Self:
+        """These new settings as an edit of a campaign's."""
+        if past is None or not past.has_trials:
+            return self
+        before, run = past.spec, cache(past.points_run)
+        for name, new in self.parameters.items():
+            whole, old = before.whole.get(name, new), before.parameters.get(name)
+            if old and (extent(old), old.previously) != (extent(new), new.previously):
+                whole = widest(whole, new, dict.fromkeys(p[name] for p in run() if name in p))
+            if extent(whole := with_previously(whole, new.previously)) != extent(new):
+                self.earlier["parameters"][name] = extent(whole)
+        if self.candidates == before.candidates:
+            self.earlier["candidates"] = before.earlier["candidates"]
+        elif self.candidates:
+            dropped = before._candidate_at.keys() | before._dropped
+            dropped -= set(map(before.point, self.candidates))
+            tried = {point: dict(p) for p in run() if (point := before.point(p)) in dropped}
+            self.earlier["candidates"] = list(tried.values())
+        return self
+
+    @cached_property
+    def whole(self) -> dict[str, ParameterSpec]:
+        """The parameters, each with the values that it had before any edit too."""
+        wider = self.earlier["parameters"]
+        return self.parameters | {name: from_extent(keys) for name, keys in wider.items()}
+
+    def parameter_for(self, name: str, given: Any) -> ParameterSpec:
+        """What to read a recorded value by: the parameter as it is, or else as it has been."""
+        parameter = self.parameters[name]
+        with suppress(ValueError):
+            if parameter is self.whole[name] or not parameter.excess(parameter.read(given)):
+                return parameter
+        return self.whole[name]
+
+    def read(self, name: str, given: Any) -> Value:
+        return self.parameter_for(name, given).read(given)
+
+    def recorded_values(self, recorded: Mapping[str, Any], names: Iterable[str]) -> Params:
+        """What these parameters were, where a trial has results or notes of the same names."""
+        values = {}
+        for name in filter(recorded.__contains__, names):
+            with suppress(ValueError):
+                values[name] = self.read(name, recorded[name])
+        return values
+
+    @cached_property
     def goals(self) -> tuple[Goal, ...]:
         return (
             *(Goal(name, "minimize") for name in self.minimize),
@@ -164,12 +233,14 @@ class Spec(ExecutionSpec):
 
     @cached_property
     def space(self) -> Space:
+        named = self.parameters.items()
         return Space(
-            [each.build(name) for name, each in self.parameters.items()],
+            [p.build(name, as_labels=self.whole[name].is_label) for name, p in named],
             per_batch=[name for name, each in self.parameters.items() if each.per_batch],
             constraints=self.scoring.known,
             conditions=self.conditions,
             candidates=self.candidates or None,
+            whole=[each.build(name) for name, each in self.whole.items()],
         )
 
     @cached_property
@@ -183,6 +254,10 @@ class Spec(ExecutionSpec):
     def _candidate_at(self) -> dict[Point, Params]:
         return {self.point(row): row for row in self.candidates}
 
+    @cached_property
+    def _dropped(self) -> set[Point]:
+        return set(map(self.point, self.earlier["candidates"]))
+
     def with_carried(self, params: Params) -> Params:
         return self._candidate_at.get(self.point(params), params) if self.carried_names else params
 
@@ -191,9 +266,23 @@ class Spec(ExecutionSpec):
         return tuple(map(params.get, self.parameters))
 
     def allows(self, point: Point, tolerance: float = TOLERATED_EXCESS) -> bool:
-        """Whether a point that was once run is still within the ranges and labels."""
-        pairs = zip(self.parameters.values(), point, strict=True)
-        return all(value is None or each.allows(value, tolerance) for each, value in pairs)
+        """Whether a point that was once run is still among the values and candidates."""
+        pairs = zip(self.parameters, point, strict=True)
+        return point not in self._dropped and all(
+            value is None or self._allows(name, value, tolerance) for name, value in pairs
+        )
+
+    def _allows(self, name: str, value: Value, tolerance: float) -> bool:
+        parameter, whole = self.parameters[name], self.whole[name]
+        if parameter is whole:
+            return parameter.allows(value, tolerance)
+        # Here a near miss is no scatter of dispensing: it is what the edit was made to rule out.
+        return value in parameter.values if parameter.values else parameter.allows(value, 0)
+
+    @cached_property
+    def starts_allowed(self) -> Rows:
+        """The start points, without those that an edit has since ruled out."""
+        return [params for params in self.start if self.may_propose(params)]
 
     def may_propose(self, params: Params) -> bool:
         """False for a proposal that an edit has since ruled out."""

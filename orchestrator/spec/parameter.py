@@ -104,6 +104,11 @@ class ParameterSpec(Section):
     def is_label(self) -> bool:
         return self.values is not None and not all(map(is_number, self.values))
 
+    @property
+    def is_range(self) -> bool:
+        """Neither a list nor held at one value."""
+        return self.values is None and self.min != self.max
+
     @cached_property
     def bounds(self) -> tuple[float, float]:
         """The least and greatest value of a parameter that is not a label."""
@@ -116,10 +121,10 @@ class ParameterSpec(Section):
         folded = {text.casefold(): value for text, value in exact.items()}
         return folded | exact if len(folded) == len(exact) else exact
 
-    def build(self, name: str) -> Parameter:
+    def build(self, name: str, *, as_labels: bool = False) -> Parameter:
+        if self.is_label or as_labels:
+            return Labels(name, tuple(self.values or self.bounds[:1]))
         if self.values is not None:
-            if self.is_label:
-                return Labels(name, tuple(self.values))
             return Ordered(name, tuple(sorted(self.values)))
         if self.step or self.type == "int":
             return Steps(name, *self.bounds, self.log, self.step or 1, self.type == "int")

@@ -1,6 +1,6 @@
 """Points that users give: where to start, a result from elsewhere, a table of candidates."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from orchestrator.errors import CampaignError, shown, suggestion
@@ -51,7 +51,7 @@ def _with_named_candidate(spec: Spec, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_value(spec: Spec, name: str, given: Any, tolerance: float) -> Any:
-    parameter = spec.parameters[name]
+    parameter = spec.parameter_for(name, given)
     try:
         value = parameter.read(given)
     except ValueError as error:
@@ -65,8 +65,11 @@ def _read_value(spec: Spec, name: str, given: Any, tolerance: float) -> Any:
     return value
 
 
-def parameters_of(candidates: Rows) -> dict[str, dict[str, Any]]:
-    """A parameter for each column, except text that only names rows which the rest tell apart."""
+def parameters_of(candidates: Rows, searched: Collection[str] = ()) -> dict[str, dict[str, Any]]:
+    """A parameter for each column, except text that only names rows which the rest tell apart.
+
+    The columns that a campaign has `searched` so far stay parameters when rows come and go.
+    """
     columns: dict[str, list[Any]] = {
         name: [row.get(name) for row in candidates] for name in candidates[0]
     }
@@ -82,7 +85,7 @@ def parameters_of(candidates: Rows) -> dict[str, dict[str, Any]]:
     informative = {
         name: each
         for name, each in described.items()
-        if len(each.get("values", ())) < len(candidates)
+        if len(each.get("values", ())) < len(candidates) or name in searched
     }
     distinct = len(set(zip(*(columns[name] for name in informative), strict=True)))
     return informative if distinct == len(candidates) else described

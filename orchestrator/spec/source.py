@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from orchestrator.errors import CampaignError, shown
 from orchestrator.spec.fields import Location, Mistake
-from orchestrator.spec.model import Spec
+from orchestrator.spec.model import Past, Spec
 from orchestrator.spec.validation import validate
 from orchestrator.spec.yaml_reader import Document, YamlMistake
 from orchestrator.text import decode
@@ -54,7 +54,7 @@ class Source:
     def changed(self, assignments: Sequence[str], keys: Mapping[str, Any]) -> Self:
         """With `KEY=VALUE` assignments (dotted keys, YAML values) and whole keys put in."""
         changes = [_parse_assignment(text) for text in assignments]
-        for key, value in keys.items():
+        for key, value in copied(dict(keys)).items():
             if value is not None:
                 # A bare number of trials leaves the budget's other limits in force.
                 is_trials = key == "budget" and not isinstance(value, dict)
@@ -65,9 +65,10 @@ class Source:
         overridden = [*self.overridden, *(location for location, _ in changes)]
         return replace(self, settings=settings, overridden=overridden)
 
-    def validate(self) -> Spec:
+    def validate(self, past: Past | None = None) -> Spec:
+        """The settings of a new campaign, or an edit of one with a `past`."""
         with self.explained():
-            return validate(self.settings, self.base)
+            return validate(self.settings, self.base, past)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -84,6 +85,13 @@ class Source:
             joint = " " if str(mistake).startswith(("is ", "has ", "needs ", "lists ")) else ": "
             message = f"{keys}{joint}{mistake}" if keys else str(mistake)
             raise CampaignError(f"{place}: {message}" if place else message) from None
+
+
+def copied(value: Any) -> Any:
+    """With dicts and lists of its own. Anything else, such as a table or a function, is shared."""
+    if type(value) is dict:
+        return {key: copied(each) for key, each in value.items()}
+    return list(map(copied, value)) if type(value) is list else value
 
 
 def _parse_assignment(text: str) -> tuple[Location, Any]:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from orchestrator.errors import CampaignError, shown
 from orchestrator.spec.fields import Location, Mistake
 from orchestrator.spec.messages import first_mistake
-from orchestrator.spec.model import Rows, Spec
+from orchestrator.spec.model import Past, Rows, Spec
 from orchestrator.spec.points import parameters_of, read_point
 from orchestrator.spec.readings import plain
 from orchestrator.spec.strategy import check_strategy
@@ -20,7 +20,7 @@ from strategies.space.expressions import ExpressionError, parse
 RESERVED_NAMES = ("trial", "campaign")  # columns of every sheet
 
 
-def validate(settings: dict[str, Any], base: Path) -> Spec:
+def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> Spec:
     """`base` is the folder that relative paths start from."""
     settings = {key: value for key, value in settings.items() if value is not None}
     if isinstance(table := settings.get("candidates"), str | Path):
@@ -28,15 +28,16 @@ def validate(settings: dict[str, Any], base: Path) -> Spec:
 
         with _at("candidates"):
             settings["candidates"] = read_candidates(base / table)
-    spec = _parse(settings)
+    spec = _parse(settings, past)
     if spec.candidates and not spec.parameters:
-        settings["parameters"] = parameters_of(plain(spec.candidates))
-        spec = _parse(settings)
+        searched = past.spec.parameters if past and past.has_trials else ()
+        settings["parameters"] = parameters_of(plain(spec.candidates), searched)
+        spec = _parse(settings, past)
     _check_names(spec)
     _check_execution(spec)
     _check_relations(spec)
     if spec.start or spec.candidates:
-        spec = _parse(settings | {"start": _start(spec), "candidates": _candidates(spec)})
+        spec = _parse(settings | {"start": _start(spec), "candidates": _candidates(spec)}, past)
     with _at("constraints" if spec.constraints else "parameters"):
         spec.space.check()
     check_strategy(spec, base)
@@ -51,9 +52,9 @@ def _at(*location: str | int) -> Iterator[None]:
         raise Mistake(location, str(error)) from None
 
 
-def _parse(settings: dict[str, Any]) -> Spec:
+def _parse(settings: dict[str, Any], past: Past | None) -> Spec:
     try:
-        return Spec.model_validate(settings)
+        return Spec.model_validate(settings).after(past)
     except ValidationError as error:
         raise first_mistake(error, Spec) from None
 
@@ -93,7 +94,7 @@ def _check_execution(spec: Spec) -> None:
 
 
 def _check_relations(spec: Spec) -> None:
-    built = {name: parameter.build(name) for name, parameter in spec.parameters.items()}
+    built = {name: parameter.build(name) for name, parameter in spec.whole.items()}
     for index, text in enumerate(spec.constraints):
         with _at("constraints", index):
             relation = spec.relation(text)
@@ -108,7 +109,7 @@ def _check_relations(spec: Spec) -> None:
                 parse(parameter.when, spec.parameters)
         if parameter.previously is not None:
             try:
-                parameter.read(parameter.previously)
+                spec.read(name, parameter.previously)
             except ValueError as error:
                 raise Mistake(("parameters", name, "previously"), str(error)) from None
 

@@ -62,22 +62,27 @@ def check_edit(state: CampaignState, new: Spec) -> None:
 
 
 def _check_parameters(old: Spec, new: Spec, trials: list[Trial]) -> None:
-    for name in old.parameters.keys() - new.parameters.keys():
+    is_draft = all(trial.source for trial in trials)  # all came from sheets, as under `init`
+    for name in () if is_draft else old.parameters.keys() - {*new.parameters, *new.results}:
         raise Mistake(
             ("parameters",),
-            f"{name} was removed, but the results so far depend on it. "
-            f"Hold it at one value (values: [...]), {START_AGAIN}",
+            f"{name} was removed, but the results so far depend on it. Hold it at one value "
+            f"(values: [...]), list it under results if it is only measured, {START_AGAIN}",
         )
     for name, parameter in new.parameters.items():
         location, before = ("parameters", name), old.parameters.get(name)
-        was_label = before and before.is_label and not parameter.is_label
+        was_label = before and old.whole[name].is_label and parameter.is_range
         if was_label and not all(is_number(trial.params.get(name, 0)) for trial in trials):
-            message = (
-                f"was a list of labels, and cannot become a number. Restore it, {START_AGAIN}"
-            )
+            message = f"was a list of labels, and cannot become a range. Restore it, {START_AGAIN}"
             raise Mistake(location, message)
         if parameter.previously is None and (not before or before.when != parameter.when):
-            lacking = (t for t in trials if name not in t.params and new.is_active(name, t.params))
+            lacking = (
+                trial
+                for trial in trials
+                if name not in trial.params
+                and new.is_active(name, trial.params)
+                and (before or not new.recorded_values(trial.others, [name]))
+            )
             if trial := next(lacking, None):
                 raise Mistake(
                     location,
@@ -93,7 +98,7 @@ def _check_results(old: Spec, new: Spec, completed: list[Trial]) -> None:
             message = f"the campaign so far has had to {directions[goal.name]} {goal.name}."
             raise Mistake((goal.direction,), f"{message} Restore that, {START_AGAIN}")
     for trial in completed if new.scoring.required != old.scoring.required else ():
-        if missing := new.scoring.missing(trial.results):
+        if missing := new.scoring.missing(trial.params | trial.results):
             raise Mistake(
                 (),
                 f"{missing[0]} is now needed, but trial {trial.id} did not measure it. List it "

@@ -29,7 +29,7 @@ class Gate:
     def admit_planned(self) -> None:
         """What needs no strategy: replicates still owed, then the user's untried start points."""
         self._replicate()
-        for params in self.spec.start:
+        for params in self.spec.starts_allowed:
             held = self.held()
             fits_batch = all(params.get(name) == value for name, value in held.items())
             if self._room and fits_batch and not self._earlier(params):

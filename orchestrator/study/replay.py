@@ -88,7 +88,9 @@ class Replay:
             if len(self._pools[first]) < count:
                 return None
             trial = _pooled(self._pools.pop(first))
-        is_unscored = trial.state == "pruned" and self.spec.scoring.missing(trial.results)
+        is_unscored = trial.state == "pruned" and any(
+            goal.name not in trial.results for goal in self.spec.goals
+        )
         is_lost = trial.state == "failed" and trial.is_lost
         return None if trial.state == "withdrawn" or is_unscored or is_lost else trial
 
@@ -111,6 +113,7 @@ class Replay:
                 outcome.undershot = scoring.undershot(trial.results)
             if scoring.measured:
                 outcome.margins = scoring.margins(trial.params, trial.results)
+                outcome.margin_errors = scoring.margin_errors(trial.params, trial.results)
             if trial.notes and isinstance(trial.notes.get("gradient"), dict):
                 outcome.gradient = self._gradient(trial, trial.notes["gradient"])
         return outcome
@@ -131,7 +134,7 @@ class Replay:
 
 
 def _are_placed(points: Array) -> Any:
-    """False where a value has no place in the space any more, such as a label that was removed."""
+    """False where a value has no place in the space, as when an active parameter lacks one."""
     return np.isfinite(points).all(axis=1).tolist()
 
 

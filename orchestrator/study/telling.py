@@ -36,6 +36,7 @@ def record(store: Store, trial: Trial, reading: Reading, changes: Given) -> Tria
     for _, conflict in conflicts(trial, reading, as_run):
         raise CampaignError(f"Trial {trial.id} {conflict}. To correct the record, use `amend`.")
     news = _news(trial, reading, as_run)
+    _refuse_if_running(trial, news, reading)
     ending = _ending(reading, trial.results | reading.results, spec)
     if trial.is_open and ending:
         store.append(records.Ended(id=trial.id, **ending, **news))
@@ -98,6 +99,7 @@ def amend(store: Store, trial_id: int, values: Given, *, error: str | None = Non
         as_run = _as_run(trial, params, spec)
         news = _news(trial, reading, as_run)
         reading.unusable = error or reading.unusable
+        _refuse_if_running(trial, news, reading)
         ending: dict[str, Any] = {"state": trial.state, "error": trial.error}
         if reading.unusable or (reading.results and trial.state != "pruned"):
             ending = {"error": None} | (
@@ -117,6 +119,15 @@ def withdraw(store: Store, trial_id: int, why: str | None = None) -> Trial:
         if trial.state != "withdrawn":
             store.append(records.Withdrawn(id=trial.id, reason=why and str(why)))
         return trial
+
+
+def _refuse_if_running(trial: Trial, news: Given, reading: Reading) -> None:
+    """Its worker would be killed unannounced, or its result be paired with another point."""
+    if trial.state == "running" and (news.keys() - {"notes"} or reading.unusable):
+        raise CampaignError(
+            f"Trial {trial.id} is running, and its worker will record it. Let it end, or stop it "
+            f"with `withdraw --trial {trial.id}` and tell your result without a trial id."
+        )
 
 
 def _split(answer: Any, spec: Spec) -> tuple[Given, Reading]:

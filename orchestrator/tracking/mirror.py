@@ -126,7 +126,7 @@ class Mirror:
             with suppress(CampaignError):  # it has gone, or is being edited
                 source = Source.read(self._source.file)
                 if "tracking" in source.settings:
-                    return source.validate().tracking
+                    return source.validate(self._store.state).tracking
         return self._given
 
     def _new_feed(self) -> Feed | None:

@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 
 from strategies.space.expressions import ExpressionError, Relation
+from strategies.space.narrowing import Narrowing
 from strategies.space.parameters import Array, Choice, Labels, Mask, Parameter, Params, Steps
 from strategies.space.region.candidates import Candidates
 from strategies.space.region.feasible import FeasibleRegion
@@ -17,7 +18,11 @@ INACTIVE = 0.5  # where a parameter sits while its condition does not hold
 
 
 class Space:
-    """Every method takes and returns points as the rows of an (n, dimension) array."""
+    """Every method takes and returns points as the rows of an (n, dimension) array.
+
+    The cube holds what may be proposed. Trials may have had other values: `whole` is a space with
+    room for those too, and a model works there, on points that `widen` has mapped.
+    """
 
     def __init__(
         self,
@@ -27,6 +32,7 @@ class Space:
         constraints: Sequence[Relation] = (),
         conditions: Mapping[str, Relation] = {},
         candidates: Sequence[Params] | None = None,
+        whole: Sequence[Parameter] | None = None,
     ):
         self.parameters = tuple(parameters)
         self.names = tuple(parameter.name for parameter in parameters)
@@ -38,10 +44,15 @@ class Space:
         self.is_constrained = bool(constraints) or candidates is not None
         self._rows = candidates
         self._rules = Rules(self.parameters, self.constraints, self.conditions)
+        pairs = enumerate(zip(parameters, whole or parameters, strict=True))
+        self._narrowed = {column: Narrowing(a, b) for column, (a, b) in pairs if a != b}
+        self.whole: Space = (
+            Space(whole, conditions=conditions) if whole and self._narrowed else self
+        )
 
     def check(self) -> None:
         """Raise ExpressionError unless the rules make sense and leave something to try."""
-        by_name = dict(zip(self.names, self.parameters, strict=True))
+        by_name = dict(zip(self.names, self.whole.parameters, strict=True))
         for relation in (*self.constraints, *self.conditions.values()):
             relation.check_types(by_name)
         for name in self._rules.parents_first:
@@ -67,11 +78,21 @@ class Space:
         return math.prod(parameter.levels or 0 for parameter in self.parameters) or None
 
     def encode(self, rows: Sequence[Params]) -> Array:
-        """Points of the user's values. A value with no place here (a removed label) gives NaN."""
-        points = np.column_stack(
-            [each.encode([row.get(each.name) for row in rows]) for each in self.parameters]
-        )
-        return self._park_inactive(points)
+        """Points of the user's values. One that not even `whole` has a place for gives NaN."""
+        columns = [
+            self._narrowed.get(column, each).encode([row.get(each.name) for row in rows])
+            for column, each in enumerate(self.parameters)
+        ]
+        points = np.column_stack(columns)
+        # A value that was run stays, even if its condition has changed since.
+        return np.where(np.isnan(points), self._park_inactive(points), points)
+
+    def widen(self, points: Array) -> Array:
+        """The same points in the cube of `whole`."""
+        if not self._narrowed:
+            return points
+        is_parked = (points == INACTIVE) & ~self.active(points)
+        return np.where(is_parked, INACTIVE, self._widened(points))
 
     def decode(self, points: Array) -> list[Params]:
         """The user's values, rounded, without the inactive parameters."""
@@ -102,7 +123,11 @@ class Space:
         """Which coordinates of each point belong to a parameter whose condition holds."""
         if not self.conditions:
             return np.ones(points.shape, dtype=bool)
-        return self._rules.columns(self._rules.values(np.nan_to_num(points)))[1]
+        points = np.nan_to_num(points)
+        active = self._rules.columns(self._rules.values(points))[1]
+        if self._narrowed and (outside := ~self._is_inside(points)).any():
+            active[outside] = self.whole.active(self._widened(points[outside]))
+        return active
 
     def allows(self, points: Array) -> Mask:
         """Which points lie in the cube and keep the known constraints."""
@@ -175,8 +200,21 @@ class Space:
     def _park_inactive(self, points: Array) -> Array:
         return np.where(self.active(points), points, INACTIVE) if self.conditions else points
 
-    def _keeps_rules(self, points: Array) -> Mask:
+    def _widened(self, points: Array) -> Array:
+        widened = points.copy()
+        for column, narrowing in self._narrowed.items():
+            widened[:, column] = narrowing.widen(points[:, column])
+        return widened
+
+    def _is_inside(self, points: Array) -> Mask:
         inside = np.asarray(((points >= 0) & (points <= 1)).all(axis=1))
+        for column, narrowing in self._narrowed.items():
+            if self.names[column] not in self.conditions:  # or INACTIVE could be taken for one
+                inside &= ~narrowing.is_removed(points[:, column])
+        return inside
+
+    def _keeps_rules(self, points: Array) -> Mask:
+        inside = self._is_inside(points)
         if self.constraints:
             inside[inside] = self._rules.permit(self._rules.values(points[inside]))
         return inside
@@ -184,7 +222,7 @@ class Space:
     def _check_condition(self, name: str) -> None:
         condition = self.conditions[name]
         try:
-            FeasibleRegion(Rules(self.parameters, [condition], {})).check()
+            FeasibleRegion(Rules(self.whole.parameters, [condition], {})).check()
         except ExpressionError:
             raise ExpressionError(
                 f"'{name}' would never be used, as no point meets its condition "

@@ -37,6 +37,10 @@ class Parameter(ABC):
     def decode(self, positions: Array) -> NDArray[Any]:
         """The nearest allowed values."""
 
+    def unrounded(self, positions: Array) -> NDArray[Any]:
+        """The inverse of `encode` within the bounds: a number may lie between two levels."""
+        return self.decode(positions)
+
     def snap(self, positions: Array) -> Array:
         """The positions of the nearest allowed values."""
         return self.encode(self.decode(positions))
@@ -67,6 +71,7 @@ class Range(Parameter):
     def encode(self, values: Sequence[Any] | Array) -> Array:
         numbers = np.asarray(values, dtype=float)
         if self.log:
+            numbers = np.where(numbers == 0, self.low, numbers)  # run before the scale was log
             numbers = np.log(np.where(numbers > 0, numbers, np.nan))
         origin, span = self._origin_and_span
         return (numbers - origin) / span
@@ -103,7 +108,10 @@ class Steps(Range):
         return (max(below, self.low / 2) if self.log else below), above
 
     def decode(self, positions: Array) -> NDArray[Any]:
-        return self.at_level(np.rint((super().decode(positions) - self.low) / self.step))
+        return self.at_level(np.rint((self.unrounded(positions) - self.low) / self.step))
+
+    def unrounded(self, positions: Array) -> NDArray[Any]:
+        return super().decode(positions)
 
     def at_level(self, level: Array) -> NDArray[Any]:
         """The values that lie so many steps above low."""
@@ -153,6 +161,9 @@ class Ordered(Choice):
         numbers, listed = np.asarray(values, dtype=float), self._as_array.astype(float)
         beyond = (numbers - numbers.clip(listed[0], listed[-1])) / (np.ptp(listed) or 1.0)
         return np.interp(numbers, listed, self.centres) + beyond
+
+    def unrounded(self, positions: Array) -> NDArray[Any]:
+        return np.interp(positions, self.centres, self._as_array.astype(float))
 
 
 @dataclass(frozen=True)

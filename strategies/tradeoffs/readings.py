@@ -47,7 +47,7 @@ class Readings:
     def add(self, outcome: Outcome) -> None:
         if outcome.losses is None or outcome.repeated or not np.isfinite(outcome.point).all():
             return
-        if len(outcome.margins) < self.margins.shape[1]:  # pruned before it reported them
+        if len(outcome.margins) < self.margins.shape[1] or np.isnan(outcome.margins).any():
             return
         losses = np.array(outcome.losses)
         if outcome.pruned and self._size:

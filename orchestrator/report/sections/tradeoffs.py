@@ -86,7 +86,7 @@ def _columns(subject: Subject) -> dict[str, np.ndarray]:
                 trial.params.get(name, trial.results.get(name, np.nan))
                 for trial in subject.finished
             ],
-            object if name in spec.parameters and spec.parameters[name].is_label else float,
+            object if name in spec.parameters and spec.whole[name].is_label else float,
         )
         for name in set().union(*(each.names for each in spec.scoring.constraints))
     }

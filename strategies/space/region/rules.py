@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from strategies.space.expressions import ExpressionError, Relation
-from strategies.space.parameters import Array, Labels, Mask, Ordered, Parameter, Range, Steps
+from strategies.space.parameters import Array, Labels, Mask, Ordered, Parameter, Steps
 
 
 class Rules:
@@ -63,7 +63,7 @@ class Rules:
         values = self.values(points)
         for column, parameter in enumerate(self.parameters):
             if isinstance(parameter, Steps):
-                values[:, column] = Range.decode(parameter, points[:, column])
+                values[:, column] = parameter.unrounded(points[:, column])
         return values
 
     def points(self, values: Array) -> Array:

@@ -154,3 +154,18 @@ def test_a_point_that_an_edit_rules_out_is_neither_replicated_nor_resumed(new_ca
     campaign = new_campaign("c", replicates=3, **edit)
     assert [trial.state for trial in campaign.trials] == ["pending", "withdrawn"]
     assert campaign.ask()[0].params["x"] < 0.9
+
+
+def test_a_result_can_become_a_parameter_and_back(new_campaign):
+    campaign = new_campaign("c")
+    campaign.add({"x": 0.1}, {"y": 1, "humidity": 40, "lot": "A"})
+    campaign.add({"x": 0.2}, {"y": 2, "lot": "B"})
+    x, lot, humidity = {"min": 0, "max": 1}, {"values": ["A", "B"]}, {"min": 0, "max": 100}
+    with pytest.raises(CampaignError, match="humidity has no value in trial 2"):
+        new_campaign("c", parameters={"x": x, "humidity": humidity})
+    humidity["previously"] = 55
+    first, second = new_campaign("c", parameters={"x": x, "humidity": humidity, "lot": lot}).trials
+    assert (first.params, first.results) == ({"x": 0.1, "humidity": 40, "lot": "A"}, {"y": 1})
+    assert second.params == {"x": 0.2, "humidity": 55, "lot": "B"}
+    first, _ = new_campaign("c", parameters={"x": x, "lot": lot}, results="humidity").trials
+    assert (first.params, first.results) == ({"x": 0.1, "lot": "A"}, {"y": 1, "humidity": 40})
