@@ -176,7 +176,7 @@ class Ordeal:
         if victim == "everything":
             return descendants()
         word = {"MLflow": "tracking.follower", "coordinator": "ray::Coordinator"}.get(victim)
-        if not (found := descendants(word or "execution.host")):
+        if not (found := descendants(word or "objective.child")):
             return []
         process = self.rng.choice(found)
         with suppress(psutil.Error):

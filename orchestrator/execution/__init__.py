@@ -1,5 +1,4 @@
-"""Running trials on Ray.
+"""Running trials. The `driver` is the user's process; `scheduling` decides, on any executor.
 
-The `driver` is the user's process. It starts a coordinator, whose `scheduler` makes every decision
-and whose `fleet` keeps the workers. A worker's `evaluator` runs the objective in a child process.
+May import: tracking, analysis, study and all below them. Only `ray` imports Ray.
 """

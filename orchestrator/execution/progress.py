@@ -12,11 +12,15 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.analysis.status import overdue
-from orchestrator.journal.summary import Summary
+from orchestrator.journal.summary import Stop, Summary
 from orchestrator.wording import counted, duration_text, printable, values_text
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 60.0  # seconds between plain lines
 RATE_WINDOW = 200  # moments at which trials ended
+STOPPING = {
+    "soon": "Letting the running trials finish. Press Ctrl-C again to kill them.",
+    "now": "Stopping now. The running trials will be run again next time.",
+}
 log = logging.getLogger("orchestrator")
 
 
@@ -38,6 +42,7 @@ class Display:
         self._history: deque[tuple[float, int]] = deque(maxlen=RATE_WINDOW)
         self._began = self._printed = time.monotonic()
         self._printed_spent: int | None = None
+        self._stop: Stop | None = None
         self._named: set[int] = set()
         self._summary: Summary | None = None
 
@@ -52,7 +57,10 @@ class Display:
         if self._summary and (self._live or self._summary["spent"] != self._printed_spent):
             self._print(self._summary)
 
-    def say(self, message: str) -> None:
+    def announce(self, stop: Stop | None) -> None:
+        if not stop or stop == self._stop:
+            return
+        self._stop, message = stop, STOPPING[stop]
         if self._live:
             self._live.console.print(Text(message), soft_wrap=True)
         else:

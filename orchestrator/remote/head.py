@@ -46,9 +46,9 @@ def answer(request: dict[str, Any]) -> None:
 
 def _run(folder: Path) -> None:
     from orchestrator.campaign import Campaign
+    from orchestrator.execution import driver
     from orchestrator.execution.objective import bundle
     from orchestrator.execution.objective.fingerprint import digest
-    from orchestrator.execution.ray import driver
     from orchestrator.journal.store import Store
     from orchestrator.remote.payload import Order
 
@@ -69,7 +69,7 @@ def _run(folder: Path) -> None:
         campaign.source = replace(campaign.source, base=job.base, file=None)
         _keep_the_upload_here()
         print(f"{ACCEPTED}{folder}", flush=True)
-        driver.run_job(campaign, job, address="auto", same_objective=True)
+        driver.run(campaign.store, job, campaign.mirror, address="auto", same_objective=True)
 
 
 def _keep_the_upload_here() -> None:

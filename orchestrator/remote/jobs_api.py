@@ -1,20 +1,19 @@
 """Ray's Jobs API over plain HTTP. Ray's own client is slow to import, and has no timeout."""
 
 import json
-import os
 import shlex
 import sysconfig
 import time
 from collections.abc import Iterator
 from hashlib import sha256
 from http.client import HTTPException
-from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 from orchestrator.errors import CampaignError, RunError, shown
+from orchestrator.execution.ray.token import token
 
 TIMEOUT_SECONDS = 10  # of silence
 PATIENT_SECONDS = 120  # for an upload, or for a job to begin
@@ -23,15 +22,6 @@ LARGEST_UPLOAD = 100_000_000  # bytes; just under the server's own limit
 USUAL_PORT = 8265
 OVER = ("SUCCEEDED", "FAILED", "STOPPED")
 NOT_FOUND_BY_THE_SHELL = 127
-
-
-def token() -> str:
-    """The cluster's token, from where Ray itself looks for it."""
-    if os.environ.get("RAY_AUTH_MODE") == "disabled":
-        return ""
-    file = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or "~/.ray/auth_token").expanduser()
-    given = os.environ.get("RAY_AUTH_TOKEN")
-    return (given or (file.read_text() if os.access(file, os.R_OK) else "")).strip()
 
 
 def web_address(address: str) -> str:

@@ -56,7 +56,7 @@ def submit(
     campaign: Campaign, address: str | None, objective: Any, *, same_objective: bool
 ) -> Submission | None:
     """Returns once the campaign is under way, or None if its budget is already met."""
-    from orchestrator.execution.ray.driver import is_wanted
+    from orchestrator.execution.driver import is_wanted
     from orchestrator.remote.payload import Order
 
     folders.refuse_if_away(campaign.folder)
@@ -66,7 +66,7 @@ def submit(
         news = remote.catch_up()
         if news["running"]:
             raise RunError(f"The campaign is already running on the head, in {news['folder']}.")
-        if not is_wanted(campaign, order.job, same_objective=same_objective):
+        if not is_wanted(campaign.store, order.job, same_objective=same_objective):
             return None
         log.info("Sending %s.", counted(order.files.count, "file"))
         if order.files.withheld:

@@ -4,12 +4,23 @@ import os
 import signal
 import socket
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import ray
 
-from orchestrator.execution.objective.messages import Ending, Job, Outcome, Progress, Task
-from orchestrator.journal.summary import Summary
+from orchestrator.execution.objective.messages import Ending, Job, Progress, Task
+from orchestrator.execution.scheduling.executor import Seat
+from orchestrator.execution.scheduling.messages import Launch, News, Outcome
+from orchestrator.journal.summary import Stop
+
+
+class Site(NamedTuple):
+    """What the driver knows about where the actors run."""
+
+    users_folders: list[str]
+    is_private: bool  # this Ray was started for the run,
+    is_local: bool  # or at least by the same program
 
 
 def _demote(folders: list[str]) -> None:
@@ -18,8 +29,8 @@ def _demote(folders: list[str]) -> None:
 
 
 class Worker:
-    def __init__(self, job: Job, users_folders: list[str], run: str, coordinator: Any) -> None:
-        _demote(users_folders)
+    def __init__(self, job: Job, site: Site, run: str, coordinator: Any) -> None:
+        _demote(site.users_folders)
         from orchestrator.execution.ray.staging import evaluator_here
 
         self._is_terminated = False
@@ -27,16 +38,16 @@ class Worker:
         signal.signal(signal.SIGTERM, self._terminated)
         self._evaluator = evaluator_here(job, run, coordinator, self._is_interrupted)
 
-    def load(self) -> tuple[str, str, Ending]:
-        """Its name, its node, and whether it can run trials."""
-        name = f"{socket.gethostname()}:{os.getpid()}"
-        return name, self._context.get_node_id(), self._evaluator.load()
+    def load(self) -> tuple[Seat, Ending]:
+        """Who it is, and whether it can run trials."""
+        seat = Seat(f"{socket.gethostname()}:{os.getpid()}", self._context.get_node_id())
+        return seat, self._evaluator.load()
 
-    def start(self, task: Task) -> Progress | Ending:
-        return Ending("interrupted") if self._is_terminated else self._evaluator.start(task)
+    def start(self, tasks: Sequence[Task]) -> list[Progress | Ending]:
+        return [Ending("interrupted") if self._is_terminated else self._evaluator.start(tasks[0])]
 
-    def proceed(self, go_on: bool) -> Progress | Ending:
-        return self._evaluator.proceed(go_on)
+    def proceed(self, go_on: bool) -> list[Progress | Ending]:
+        return [self._evaluator.proceed(go_on)]
 
     def close(self) -> None:
         self._evaluator.close()
@@ -51,20 +62,20 @@ class Worker:
 class Coordinator:
     """`run` takes one of its threads, and the driver's and workers' calls take the others."""
 
-    def __init__(self, job: Job, users_folders: list[str], **options: Any) -> None:
-        _demote(users_folders)
+    def __init__(self, job: Job, site: Site, launch: Launch) -> None:
+        _demote(site.users_folders)
         from orchestrator.execution.ray.coordinator import Coordination
 
-        self._coordination = Coordination(job, users_folders, **options)
+        self._coordination = Coordination(job, site, launch)
 
     def run(self) -> Outcome:
         return self._coordination.run()
 
-    def exchange(self, stop: str | None) -> tuple[Summary | None, list[str]]:
+    def exchange(self, stop: Stop | None) -> News:
         return self._coordination.exchange(stop)
 
-    def supply(self) -> Any:
-        return self._coordination.depot.supply()
+    def project(self) -> Any:
+        return self._coordination.stager.project()
 
     def receive(self, name: str, output: bytes, files: dict[str, bytes]) -> None:
-        self._coordination.depot.receive(name, output, files)
+        self._coordination.stager.receive(name, output, files)

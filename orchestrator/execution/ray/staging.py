@@ -5,8 +5,8 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from threading import Lock
@@ -15,7 +15,6 @@ from uuid import uuid4
 
 import ray
 from filelock import FileLock
-from ray._private.worker import global_worker
 from ray.exceptions import RayError
 
 from orchestrator.errors import CampaignError
@@ -30,6 +29,7 @@ from orchestrator.execution.objective.messages import (
     log_file,
     trial_folder,
 )
+from orchestrator.execution.ray.internals import session_folder
 
 BEACON = "beacon"  # a file that names the run, for workers to see if they share the disk
 LOG_SECONDS = 2.0  # how often a running trial's output is sent
@@ -38,24 +38,25 @@ MOST_RETURNED_BYTES = 200_000_000  # of one trial's folder
 type Files = dict[str, bytes]  # by their paths in a trial's folder
 
 
-class Depot:
+class Stager:
     """The coordinator's side. Its methods are called on threads that schedule nothing."""
 
     def __init__(self, job: Job) -> None:
         self._job, self._packing = job, Lock()
         self._packed: Any = None
 
-    def open(self) -> str:
-        """Returns a name for the run."""
-        run = uuid4().hex
+    @contextmanager
+    def announced(self) -> Iterator[str]:
+        """Yields a name for the run."""
+        run, beacon = uuid4().hex, self._job.folder / BEACON
         with suppress(OSError):  # a full disk is the journal's to report
-            (self._job.folder / BEACON).write_text(run)
-        return run
+            beacon.write_text(run)
+        try:
+            yield run
+        finally:
+            beacon.unlink(missing_ok=True)
 
-    def close(self) -> None:
-        (self._job.folder / BEACON).unlink(missing_ok=True)
-
-    def supply(self) -> Any:
+    def project(self) -> Any:
         """A reference to the user's files, packed when first wanted, or else why there is none."""
         with self._packing:
             if self._packed is None:
@@ -76,21 +77,21 @@ class Depot:
 
 def evaluator_here(
     job: Job, run: str, coordinator: Any, is_interrupted: Callable[[], bool]
-) -> Evaluator | Outpost:
+) -> Evaluator | StagedEvaluator:
     with suppress(OSError):
         if job.base.is_dir() and (job.folder / BEACON).read_text() == run:
             return Evaluator(job, is_interrupted)
-    return Outpost(job, run, coordinator, is_interrupted)
+    return StagedEvaluator(job, run, coordinator, is_interrupted)
 
 
-class Outpost:
+class StagedEvaluator:
     """An evaluator that works in a copy of the user's files, which a node's workers share."""
 
     def __init__(
         self, job: Job, run: str, coordinator: Any, is_interrupted: Callable[[], bool]
     ) -> None:
         self._coordinator, self._is_interrupted = coordinator, is_interrupted
-        self._home = Path(global_worker.node.get_session_dir_path()) / f"orchestrator-{run}"
+        self._home = session_folder() / f"orchestrator-{run}"
         self._home.mkdir(mode=0o700, exist_ok=True)
         self._presence = (self._home / "workers").open("a")
         fcntl.flock(self._presence, fcntl.LOCK_SH)
@@ -132,10 +133,10 @@ class Outpost:
                     path.unlink()
 
     def _fetch(self) -> None:
-        supplied = ray.get(self._coordinator.supply.remote())
-        if isinstance(supplied, str):
-            raise CampaignError(supplied)
-        bundle.unpack(ray.get(supplied), self._project)
+        project = ray.get(self._coordinator.project.remote())
+        if isinstance(project, str):
+            raise CampaignError(project)
+        bundle.unpack(ray.get(project), self._project)
         self._unpacked.touch()
 
     def _keep_watch(self) -> bool:

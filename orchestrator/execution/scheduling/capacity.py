@@ -11,6 +11,7 @@ type Amounts = Mapping[str, float]  # by Ray's names for resources
 NEVER_LEARN = ("random", "sobol", "grid")
 ROUNDS_TO_LEARN = 8  # by default, the budget lasts for at least this many trials on each worker
 FEWEST_BY_DEFAULT = 4
+DEVICES = ("GPU", "TPU", "NPU", "HPU", "MLU", "neuron_cores")  # a share lies on a single one
 
 
 def need_of(resources: Resources) -> dict[str, float]:
@@ -21,11 +22,15 @@ def need_of(resources: Resources) -> dict[str, float]:
 def room_for(need: Amounts, nodes: Iterable[Amounts]) -> float:
     """How many workers fit. Infinitely many do if they reserve nothing."""
     return sum(
-        min((node.get(name, 0) + 1e-9) // amount for name, amount in need.items())
-        if need
-        else math.inf
+        min((_fitting(name, need[name], node.get(name, 0)) for name in need), default=math.inf)
         for node in nodes
     )
+
+
+def _fitting(name: str, amount: float, offered: float) -> float:
+    if name in DEVICES and amount < 1:
+        return offered * ((1 + 1e-9) // amount)
+    return (offered + 1e-9) // amount
 
 
 def most_useful(spec: Spec, spent: int) -> int:
@@ -38,7 +43,7 @@ def most_useful(spec: Spec, spent: int) -> int:
 
 
 def shortage(need: Amounts, nodes: list[Amounts]) -> str:
-    """Need against supply, in words."""
+    """What is needed against what there is, in words."""
     offered = {name: max((node.get(name, 0) for node in nodes), default=0) for name in need}
     lacking = {name: most for name, most in offered.items() if most < need[name]} or offered
     return f"A trial needs {_amounts(need)}, and no node has more than {_amounts(lacking)}"

@@ -15,7 +15,7 @@ COVER = 2  # how many times the slowest recent draft the trials prepared ahead s
 CAP_AHEAD, CAP_IN_BULK = 2, 16  # on trials prepared ahead; with many workers the caps grow
 
 
-class Supply:
+class Prefetch:
     """Call it inside a transaction. One draft is out at a time."""
 
     def __init__(self, proposer: Proposer) -> None:
@@ -23,7 +23,7 @@ class Supply:
         state = proposer.store.state
         self.waiting = deque(t.id for t in state.open.values() if t.origin == "dispatched")
         self.exhausted: Reason | None = None  # why there will be no more trials
-        self.is_thinking = False
+        self._out: Draft | None = None  # the one that is being thought about
         self._starved_at = -1  # how many trials had finished when it last had no more
         self._owed = 0  # to the current synchronous batch
         self._thinking_seconds: deque[float] = deque(maxlen=RECENT_DRAFTS)
@@ -35,8 +35,9 @@ class Supply:
                 return trial
         return None
 
-    def admit(self, draft: Draft, seconds: float, room: float) -> None:
-        self.is_thinking = False
+    def admit(self, seconds: float, room: float) -> None:
+        draft, self._out = self._out, None
+        assert draft
         self._thinking_seconds.append(seconds)
         draft.count = int(min(draft.count, room - len(self.waiting)))
         self._add(self._proposer.admit(draft))
@@ -44,10 +45,10 @@ class Supply:
             self._owed = 0
             self._starved_at = len(self._proposer.store.state.finished)
 
-    def restock(self, idle: int, busy: int, room: float) -> Draft | None:
+    def refill(self, idle: int, busy: int, room: float) -> Draft | None:
         """The draft to think about next, if any. `room` is how many more trials may start."""
         proposer, state = self._proposer, self._proposer.store.state
-        if self.is_thinking or self._is_starved(busy):
+        if self._out or self._is_starved(busy):
             return None
         room -= len(self.waiting)
         if not state.spec.is_synchronous:
@@ -61,8 +62,8 @@ class Supply:
         return self._draft()
 
     def _draft(self) -> Draft | None:
-        self.is_thinking = self._owed > 0
-        return self._proposer.draft(self._owed) if self.is_thinking else None
+        self._out = self._proposer.draft(self._owed) if self._owed > 0 else None
+        return self._out
 
     def _add(self, trials: list[Trial]) -> None:
         self.waiting += [trial.id for trial in trials]

@@ -1,19 +1,36 @@
-"""Every decision of a run, without Ray: events go in, the journal is written, orders come out."""
+"""Every decision of a run: events go in, the journal is written, orders come out."""
 
 import math
-import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from orchestrator.execution.objective.messages import Ending, Progress, Report, Task
+from orchestrator.execution.scheduling import capacity
+from orchestrator.execution.scheduling.executor import (
+    Event,
+    Fault,
+    Joined,
+    Left,
+    Notice,
+    Replied,
+    Seat,
+    Thought,
+    Unfit,
+)
 from orchestrator.execution.scheduling.health import Failure, Health
+from orchestrator.execution.scheduling.messages import Launch
 from orchestrator.execution.scheduling.outcomes import ended_record, finite, with_output
-from orchestrator.execution.scheduling.prefetch import Supply
+from orchestrator.execution.scheduling.prefetch import Prefetch
 from orchestrator.execution.scheduling.pruning import Pruner
-from orchestrator.execution.scheduling.recovery import last_to_work, recover, void_failures
+from orchestrator.execution.scheduling.recovery import (
+    last_to_work,
+    record_loss,
+    recover,
+    void_failures,
+)
 from orchestrator.journal import records, storage
+from orchestrator.journal.summary import Stop
 from orchestrator.journal.trial import Trial
 from orchestrator.study.proposer import Draft, Proposer
 from orchestrator.study.stopping import Reason, reason_to_end
@@ -21,24 +38,14 @@ from orchestrator.wording import counted, printable
 
 MOST_ANNOUNCED, LONGEST_ANNOUNCED = 3, 200  # different problems in a run, and their characters
 
-type Event = Callable[[], None]  # a call of one of the scheduler's event methods
-
-
-@dataclass(frozen=True, slots=True)
-class Seat:
-    """A worker, as the scheduler knows it."""
-
-    name: str
-    node: str
-
 
 @dataclass
 class Orders:
     """What to do now that the journal is committed."""
 
-    start: list[tuple[Seat, Task]] = field(default_factory=list)
+    start: list[tuple[Seat, list[Task]]] = field(default_factory=list)
     proceed: list[tuple[Seat, bool]] = field(default_factory=list)
-    dismiss: list[Seat] = field(default_factory=list)
+    cancel: list[Seat] = field(default_factory=list)
     avoid: list[tuple[str, str]] = field(default_factory=list)  # nodes, and why
     think: Draft | None = None
     warnings: list[str] = field(default_factory=list)
@@ -55,23 +62,24 @@ class Scheduler:
     def __init__(
         self,
         proposer: Proposer,
-        details: dict[str, Any],
-        clock: Callable[[], float] = time.monotonic,
+        launch: Launch,
+        reattach: Callable[[Task, int], Seat | None],
+        clock: Callable[[], float],
     ) -> None:
-        """Begin a run, whose `details` are journalled."""
         self.store, self._clock = proposer.store, clock
         self.ending: Reason | None = None  # why no more trials are started
         self.failure: str | None = None  # the same, if it is a fault
-        self.is_finished = False
+        self.is_finished = self.has_had_a_seat = False
         self._idle: deque[Seat] = deque()
         self._held: list[Seat] = []  # idle, on suspect nodes
-        self._busy: dict[Seat, Assignment] = {}
+        self._busy: dict[Seat, deque[Assignment]] = {}  # the first runs, and any others follow
         self._orders = Orders()
         self._announced: set[str] = set()
+        kept = self._reattach(reattach)
         with self.store.transaction() as state:
-            recover(self.store, details.get("fingerprint"))
-            self.store.append(records.RunStarted(**details))
-        self._supply = Supply(proposer)
+            recover(self.store, launch, kept)
+            self.store.append(records.RunStarted(launch.host, launch.pid, launch.fingerprint))
+        self._prefetch = Prefetch(proposer)
         self._health = Health(last_to_work(state))
         spec, trials = state.spec, state.trials.values()
         self._pruner = spec.early_stopping and Pruner(spec.early_stopping, spec.goals[0], trials)
@@ -86,34 +94,72 @@ class Scheduler:
     def workers(self) -> int:
         return len(self._idle) + len(self._held) + len(self._busy)
 
-    def step(self, events: Iterable[Event]) -> Orders:
-        """Apply events and decide what follows, all in one commit."""
+    @property
+    def wanted(self) -> int:
+        """How many seats the rest of the run can use."""
+        return capacity.most_useful(self.store.state.spec, self.store.state.spent)
+
+    def step(self, events: Iterable[Event], stop: Stop | None = None) -> Orders:
+        """Apply events and the user's wish to stop, and decide what follows, in one commit."""
         with self.store.transaction() as state:
             if state.last_record != self._seen:
                 self._follow_others()
+            if stop and state.stop not in (stop, "now"):
+                self.store.append(records.StopRequested(now=stop == "now"))
             for event in events:
-                event()
+                self._apply(event)
             self._decide()
             self._seen = state.last_record
         orders, self._orders = self._orders, Orders()
         return orders
 
-    # Events
+    def _reattach(self, reattach: Callable[[Task, int], Seat | None]) -> set[int]:
+        for trial in self.store.state.open.values():
+            is_ours = trial.origin == "dispatched" and trial.state == "running"
+            if is_ours and (seat := reattach(task := _task_of(trial), trial.attempt)):
+                last_report = trial.curve[-1] if trial.curve else None
+                self._busy[seat] = deque([Assignment(task, self._clock(), last_report)])
+        return {lot[0].task.id for lot in self._busy.values()}
 
-    def joined(self, seat: Seat) -> None:
-        self._idle.append(seat)
+    def _apply(self, event: Event) -> None:
+        match event:
+            case Replied(seat, replies):
+                self._replied(seat, replies)
+            case Thought(seconds) if not self.ending:
+                self._prefetch.admit(seconds, self._room())
+            case Joined(seat):
+                self._idle.append(seat)
+                self.has_had_a_seat = True
+            case Left(seat, reason, is_charged):
+                self._left(seat, reason, is_charged)
+            case Unfit(seat, ending):
+                self._unfit(seat, ending)
+            case Notice(text):
+                self._orders.warnings.append(text)
+            case Fault(message):
+                self._fail(message)
 
-    def left(self, seat: Seat, reason: str, *, charged: bool = True) -> None:
-        """A worker has gone, and whatever it may still send counts for nothing."""
-        if assignment := self._busy.pop(seat, None):
-            self._lose(seat, assignment, reason, charged)
+    def _left(self, seat: Seat, reason: str, is_charged: bool) -> None:
+        lot = self._busy.pop(seat, ())
+        for assignment in reversed(lot):  # of several, nobody knows which was running
+            self._lose(seat, assignment, reason, is_charged and len(lot) == 1)
         for seats in (self._idle, self._held):
             if seat in seats:
                 seats.remove(seat)
 
-    def replied(self, seat: Seat, reply: Progress | Ending) -> None:
-        if not (assignment := self._busy.get(seat)):
+    def _replied(self, seat: Seat, replies: Sequence[Progress | Ending]) -> None:
+        if not (lot := self._busy.get(seat)):
             return
+        while len(lot) > len(replies):
+            self._lose(seat, lot.pop(), "its worker was held up by another trial", False)
+        for reply in replies:
+            self._take(seat, lot, reply)
+        if not lot:
+            del self._busy[seat]
+            self._idle.append(seat)
+
+    def _take(self, seat: Seat, lot: deque[Assignment], reply: Progress | Ending) -> None:
+        assignment = lot[0]
         trial = self.store.state.trials[assignment.task.id]
         if reply.reports and not assignment.task.is_probe:
             assignment.last_report = reply.reports[-1]
@@ -122,49 +168,32 @@ class Scheduler:
             go_on = assignment.task.is_probe or not self._pruner or self._pruner.goes_on(trial)
             self._orders.proceed.append((seat, go_on))
         elif reply.kind == "unusable":
-            self.unusable(seat, reply)
+            self._unfit(seat, reply)
         elif reply.kind == "interrupted":
             self._dismiss(seat, "its worker was asked to shut down")
         else:
-            del self._busy[seat]
-            self._idle.append(seat)
-            self._conclude(seat, assignment, reply)
+            self._conclude(seat, lot.popleft(), reply)
 
-    def unusable(self, seat: Seat, ending: Ending) -> None:
-        """A worker cannot run the objective at all."""
+    def _unfit(self, seat: Seat, ending: Ending) -> None:
         self._dismiss(seat, "its worker could not run the objective")
         error = with_output(ending.error, ending.output)
         self._retire(seat.node, f"The objective cannot be run:\n{error}")
 
-    def thought(self, draft: Draft, seconds: float) -> None:
-        if not self.ending:
-            self._supply.admit(draft, seconds, self._room())
-
-    def release(self, count: int) -> None:
-        """Let idle workers go, for which the budget has no more trials."""
-        for seat in list(self._idle)[:count]:
-            self._dismiss(seat, "it was not needed")
-
-    def stop(self, *, now: bool) -> None:
-        self.store.append(records.StopRequested(now=now))
-
-    def fail(self, message: str) -> None:
-        """End the run as a failure, once the running trials have finished."""
+    def _fail(self, message: str) -> None:
         self.failure = self.failure or message
         self.ending = Reason("failed", self.failure.splitlines()[0].rstrip(":."))
 
-    # What follows from them
-
     def _follow_others(self) -> None:
         """Another process has written: a running trial may have been told or withdrawn."""
-        for seat, assignment in list(self._busy.items()):
-            if not (assignment.task.is_probe or assignment.task.id in self.store.state.open):
+        still_open = self.store.state.open
+        for seat, lot in list(self._busy.items()):
+            if not all(each.task.is_probe or each.task.id in still_open for each in lot):
                 self._dismiss(seat, "it was no longer wanted")
 
     def _conclude(self, seat: Seat, assignment: Assignment, ending: Ending) -> None:
         task = assignment.task
         if ending.kind == "lost":
-            self._lose(seat, assignment, ending.error or "", charged=True)
+            self._lose(seat, assignment, ending.error or "", is_charged=True)
             return
         record = ended_record(ending, assignment.last_report, self.store.state.spec)
         error = record["state"] == "failed" and with_output(record["error"], ending.output)
@@ -188,23 +217,19 @@ class Scheduler:
             self._announced.add(problem)
             self._orders.warnings.append(subject + problem[:LONGEST_ANNOUNCED])
 
-    def _lose(self, seat: Seat, assignment: Assignment, reason: str, charged: bool) -> None:
-        state, task = self.store.state, assignment.task
-        if task.is_probe and charged:
+    def _lose(self, seat: Seat, assignment: Assignment, reason: str, is_charged: bool) -> None:
+        task = assignment.task
+        if task.is_probe and is_charged:
             self._probed(seat.node, task, f"  {reason}")
         elif task.is_probe:
             self._health.nodes[seat.node].is_probed = False
-        elif trial := state.open.get(task.id):
-            self.store.append(records.Lost(id=trial.id, reason=reason, charged=charged))
-            if trial.losses_charged > state.spec.retries:
-                error = f"lost {counted(trial.losses_charged, 'time')}: {reason}"
-                self.store.append(
-                    records.Ended(id=trial.id, state="failed", error=error, lost=True)
-                )
-                self._failed(seat.node, assignment, f"  {error}")
+        elif trial := self.store.state.open.get(task.id):
+            record_loss(self.store, trial, reason, is_charged=is_charged)
+            if not trial.is_open:
+                self._failed(seat.node, assignment, f"  {trial.error}")
                 return
-            self._supply.waiting.appendleft(trial.id)
-            if charged:
+            self._prefetch.waiting.appendleft(trial.id)
+            if is_charged:
                 self._orders.warnings.append(f"Trial {trial.id} will be run again: {reason}.")
 
     def _failed(self, node: str, assignment: Assignment, error: str) -> None:
@@ -234,8 +259,8 @@ class Scheduler:
         void_failures(self.store, self._health.retire(node), "the objective had stopped working")
 
     def _dismiss(self, seat: Seat, reason: str) -> None:
-        self.left(seat, reason, charged=False)
-        self._orders.dismiss.append(seat)
+        self._left(seat, reason, is_charged=False)
+        self._orders.cancel.append(seat)
 
     def _room(self) -> float:
         """How many more trials the budget lets start."""
@@ -247,7 +272,7 @@ class Scheduler:
         if state.stop == "now":
             for seat in list(self._busy):
                 self._dismiss(seat, "the run was stopped")
-        met = reason_to_end(self.store, self.elapsed) or self._supply.exhausted
+        met = reason_to_end(self.store, self.elapsed) or self._prefetch.exhausted
         if state.stop and not self.failure:
             self.ending = met or Reason("stopped")
         if not self.ending:
@@ -256,11 +281,12 @@ class Scheduler:
             self._probe()
         if not (self.ending or met):
             self._dispatch()
-            self._orders.think = self._supply.restock(
+            self._orders.think = self._prefetch.refill(
                 len(self._idle), len(self._busy), self._room()
             )
             self._dispatch()
-            met = self._supply.exhausted
+            self._release_spares()
+            met = self._prefetch.exhausted
         if not self._busy:
             self._check_for_an_end(met)
         self._note_progress()
@@ -275,36 +301,41 @@ class Scheduler:
         for seat in seats:
             health = nodes[seat.node]
             if health.is_retired:
-                self._orders.dismiss.append(seat)
+                self._orders.cancel.append(seat)
             elif health.is_suspect and witness and not health.is_probed:
                 health.is_probed = True
-                self._assign(seat, witness, is_probe=True)
+                self._assign(seat, [_task_of(witness, is_probe=True)])
             else:
                 (self._held if health.is_suspect else self._idle).append(seat)
 
     def _dispatch(self) -> None:
-        while self._idle and self._room() > 0 and (trial := self._supply.take()):
+        while self._idle and self._room() > 0 and (trial := self._prefetch.take()):
             seat = self._idle.popleft()
             self.store.append(records.Started(id=trial.id, worker=seat.name))
-            self._assign(seat, trial)
+            self._assign(seat, [_task_of(trial)])
 
-    def _assign(self, seat: Seat, trial: Trial, *, is_probe: bool = False) -> None:
-        task = Task(trial.id, trial.seed, trial.params, trial.batch, is_probe)
-        self._busy[seat] = Assignment(task, self._clock())
-        self._orders.start.append((seat, task))
+    def _assign(self, seat: Seat, tasks: list[Task]) -> None:
+        self._busy[seat] = deque(Assignment(task, self._clock()) for task in tasks)
+        self._orders.start.append((seat, tasks))
+
+    def _release_spares(self) -> None:
+        """Give up idle seats that the budget has no trials for, unless a probe may need them."""
+        if self._idle and (spare := self.workers - self.wanted) > 0:
+            for seat in [s for s in self._idle if not self._health.nodes[s.node].failures][:spare]:
+                self._dismiss(seat, "it was not needed")
 
     def _check_for_an_end(self, met: Reason | None) -> None:
         errors = [each.error for each in self._health.nodes.values() if each.error]
         is_stuck = self._held and not self._idle
         if not self.ending and errors and (met or is_stuck) and not self._health.witness:
-            self.fail(
+            self._fail(
                 f"All {counted(self.store.state.counts['failed'], 'trial')} so far failed.\n"
                 f"{errors[-1]}\nMend the objective and run again: they will cost no budget."
             )
         self.ending = self.ending or met
         self.is_finished = self.ending is not None
         if met:
-            while trial := self._supply.take():
+            while trial := self._prefetch.take():
                 self.store.append(records.Withdrawn(id=trial.id, reason="not needed any more"))
 
     def _note_progress(self) -> None:
@@ -315,3 +346,7 @@ class Scheduler:
             self.store.append(records.RunUpdated(elapsed, 0, storage.now(), *why))
         elif is_stale or state.run.get("workers") != self.workers:
             self.store.append(records.RunUpdated(elapsed=elapsed, workers=self.workers))
+
+
+def _task_of(trial: Trial, *, is_probe: bool = False) -> Task:
+    return Task(trial.id, trial.seed, trial.params, trial.batch, is_probe)

@@ -116,8 +116,8 @@ def test_a_run_calls_nobody_and_listens_on_loopback_alone(write, tmp_path):
 def test_the_observer_does_see_ray_call_out_without_our_switch(write, tmp_path):
     code = """
         import contextlib, os, time
-        from orchestrator.execution.ray import connection
-        connection._without_api_server = contextlib.nullcontext
+        from orchestrator.execution.ray import connection, internals
+        internals._without_api_server = contextlib.nullcontext
         with connection.private(num_cpus=0):
             for _ in range(600):
                 time.sleep(0 if os.path.exists("requested") else 0.1)

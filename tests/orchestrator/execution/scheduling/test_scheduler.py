@@ -1,7 +1,6 @@
 """Every decision of a run, on simulated workers."""
 
 from collections import Counter
-from functools import partial
 from itertools import count
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 from benchmarks.simulation import Simulation, busy_share
 from orchestrator import Campaign, RunError
 from orchestrator.execution.objective.messages import Ending
+from orchestrator.execution.scheduling.executor import Left, Notice
 from orchestrator.journal import records
 from orchestrator.study.replay import Replay
 
@@ -112,8 +112,7 @@ def test_a_lost_trial_is_run_again_and_its_late_result_changes_nothing(new_campa
     run = simulation(campaign, lambda *_: Ending("answered", next(answers), seconds=10))
     while not run.attempts:
         run.step()
-    run.at(1, partial(run.scheduler.left, run.attempts[0][3], "its node was lost"))
-    run.at(2, partial(run.hire, "a"))
+    run.at(1, Left(run.attempts[0][3], "its node was lost"))
     run.run()
     first = campaign.trials[0]
     assert (first.attempt, first.results) == (2, {"y": 1})
@@ -197,7 +196,7 @@ def test_another_process_can_stop_the_run(new_campaign, now, left):
         run.step()
     with Campaign(campaign.folder) as other:
         other.store.append(records.StopRequested(now=now))
-    run.at(run.now, lambda: None)
+    run.at(run.now(), Notice("time to look"))
     assert run.run().scheduler.ending.cause == "stopped"
     assert states(campaign) == left
 
