@@ -3,7 +3,7 @@ name: orchestrator
 
 x-container: &container
   image: blackbox-orchestrator
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  pull_policy: never  # the head's entry builds it, once for all three
   init: true
   restart: unless-stopped
 
@@ -13,6 +13,7 @@ x-token: &token
 services:
   head:
     <<: *container
+    build: {context: .., dockerfile: deploy/Dockerfile}
     command:
       - sh
       - -c

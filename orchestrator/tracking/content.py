@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -21,6 +21,8 @@ OURS = "orchestrator."
 CAMPAIGN_TAG = OURS + "campaign"
 TRIAL_TAG = OURS + "trial"
 REVISION_TAG = OURS + "revision"
+RECORD_TAG = OURS + "record"  # the number and time of the last record that the runs show
+ATTEMPT_TAG = OURS + "attempt"
 PARENT_TAG = "mlflow.parentRunId"
 STATUS = {
     "pending": "SCHEDULED",
@@ -54,16 +56,17 @@ class Run:
     tags: dict[str, str]
     metrics: list[Metric]  # each key's steps rise; a run that MLflow holds has only the last
     id: str = ""  # once MLflow has it
+    owns: Callable[[str], bool] = bool  # the keys that are ours to write; people may add others
 
     def held_as(self, id: str) -> Run:
         return replace(self, id=id, metrics=list({m.key: m for m in self.metrics}.values()))
 
     def keeps_params_of(self, held: Run) -> bool:
-        return held.params.items() <= self.params.items()
+        return all(self.params.get(k) == v for k, v in held.params.items() if self.owns(k))
 
     def keeps_metrics(self, metrics: Iterable[Metric]) -> bool:
         points = {(m.key, m.step, m.value) for m in self.metrics}
-        return all((m.key, m.step, m.value) in points for m in metrics)
+        return all((m.key, m.step, m.value) in points for m in metrics if self.owns(m.key))
 
     def beyond(self, held: Run) -> Run | None:
         """What must be added to the run that MLflow holds, if anything."""
@@ -77,20 +80,26 @@ class Run:
         return replace(self, id=held.id, params=params, tags=tags, metrics=metrics)
 
 
-def trial_run(trial: Trial, state: CampaignState, parent_id: str) -> Run:
+def trial_run(trial: Trial, state: CampaignState, campaign_id: str, parent_id: str) -> Run:
     start = _milliseconds(trial.started or trial.ended or state.run.get("started"), state)
     end = None if trial.is_open else _milliseconds(trial.ended, state)
     details = {name: value for name in DETAILS if (value := getattr(trial, name)) is not None}
     details |= {"trial": trial.id} | ({"attempt": trial.attempt} if trial.attempt > 1 else {})
     keys = safe_keys((*state.spec.parameters, *trial.params))
     params = {keys[name]: _text(value) for name, value in trial.params.items()}
-    tags = _tags(state, details) | {PARENT_TAG: parent_id}
-    # A withdrawn trial has no metrics, so that it cannot head a sorted table.
-    metrics = [] if trial.state == "withdrawn" else _metrics(trial, state, start, end or start)
-    return Run(f"trial {trial.id}", STATUS[trial.state], start, end, params, tags, metrics)
+    tags = _tags(state, campaign_id, details) | {PARENT_TAG: parent_id}
+    metrics = _metrics(trial, state, start, end or start)
+    owned = {
+        *keys.values(),
+        *safe_keys(state.spec.result_names).values(),
+        *(m.key for m in metrics),
+    }
+    metrics = [] if trial.state == "withdrawn" else metrics  # or it could head a sorted table
+    name, status = f"trial {trial.id}", STATUS[trial.state]
+    return Run(name, status, start, end, params, tags, metrics, owns=owned.__contains__)
 
 
-def campaign_run(store: Store, is_running: bool) -> Run:
+def campaign_run(store: Store, campaign_id: str, is_running: bool) -> Run:
     state, spec, best = store.state, store.state.spec, store.incumbents.best
     settings = {
         "goal": ", ".join(map(str, spec.goals)),
@@ -109,22 +118,34 @@ def campaign_run(store: Store, is_running: bool) -> Run:
         "best_trial": best and best.id,
         "best_params": best and best.params,
         "revision": state.revision,
+        "record": record_mark(store, state.last_record),
     }
     status = _campaign_status(state, is_running)
     ended = max((trial.ended for trial in state.trials.values() if trial.ended), default=None)
     start = _milliseconds(state.created, state)
     end = None if status == "RUNNING" else max(start, _milliseconds(ended, state))
     name = _text(state.name)[:LONGEST_NAME]
-    return Run(name, status, start, end, params, _tags(state, details), _best_so_far(store))
+    tags, curve = _tags(state, campaign_id, details), _best_so_far(store)
+
+    def owns(key: str) -> bool:
+        return key in params or key.startswith(("space.", "best_"))
+
+    return Run(name, status, start, end, params, tags, curve, owns=owns)
 
 
-def table_view(state: CampaignState) -> str:
+def record_mark(store: Store, number: int) -> str:
+    """Two copies of a journal agree on it only if they share their history up to there."""
+    record = store.journal.record(number)
+    return f"{record.number} {record.time}" if record else ""
+
+
+def table_view(state: CampaignState, campaign_id: str) -> str:
     """A saved view for MLflow's pages, which would otherwise fold the trials into one row."""
     spec, goal = state.spec, state.spec.goals[0]
     results = [f"metrics.`{key}`" for key in safe_keys(spec.result_names).values()]
     params = [f"params.`{key}`" for key in safe_keys(tuple(spec.parameters)).values()]
     view = {
-        "searchFilter": campaign_filter(state.id),
+        "searchFilter": campaign_filter(campaign_id),
         "orderByKey": results[0],
         "orderByAsc": goal.direction != "maximize",
         "selectedColumns": [*results, *params][:MOST_COLUMNS],
@@ -199,13 +220,13 @@ def _campaign_status(state: CampaignState, is_running: bool) -> str:
     return "KILLED" if state.run and not state.run.get("ended") else "FINISHED"
 
 
-def _tags(state: CampaignState, details: Mapping[str, Any]) -> dict[str, str]:
+def _tags(state: CampaignState, campaign_id: str, details: Mapping[str, Any]) -> dict[str, str]:
     users = state.spec.tracking.tags if state.spec.tracking else {}
     keys = safe_keys(tuple(users))
     return {
         **{keys[name]: _text(v) for name, v in users.items() if not name.startswith(OURS)},
         **{OURS + name: _text(value) for name, value in details.items()},
-        CAMPAIGN_TAG: state.id,
+        CAMPAIGN_TAG: campaign_id,
     }
 
 

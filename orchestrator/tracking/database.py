@@ -1,141 +1,93 @@
-"""MLflow in a SQLite file, read and written many runs at a time.
-
-The client takes four commits for each run, and would fall far behind quick trials.
-"""
+"""MLflow in a SQL database, with no server between. Opening one must never migrate it."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
-from mlflow.store.db.utils import _verify_schema
-from mlflow.store.tracking.dbmodels import models
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-from mlflow.utils.uri import append_to_uri_path
-from sqlalchemy import Select, create_engine, select
-from sqlalchemy.dialects.sqlite import insert
+import mlflow
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import NullPool, create_engine, inspect
 
 from orchestrator.errors import RunError
-from orchestrator.tracking.content import CAMPAIGN_TAG, Metric, Run
 from orchestrator.tracking.destination import Destination
 from orchestrator.tracking.server import Server
 
+BULK_VERSIONS = ("3.19.",)  # those whose private tables `bulk` is tested against
+MIGRATIONS = Path(mlflow.__file__).parent / "store" / "db_migrations"
 LOCK_WAIT_SECONDS = 20
-type Rows = list[dict[str, Any]]
 
 
-class Database(Server):
-    runs_at_once = 500
+def open_database(destination: Destination, artifacts: Path) -> Server:
+    if not (path := destination.database):
+        _refuse_other_versions(destination)
+        return Server(destination, artifacts)
+    _create_tables(path)
+    _refuse_other_versions(destination)
+    if mlflow.__version__.startswith(BULK_VERSIONS):
+        from orchestrator.tracking.bulk import BulkFile
+
+        return BulkFile(destination, path)
+    return File(destination, path)
+
+
+class File(Server):
+    """SQLite."""
 
     def __init__(self, destination: Destination, path: Path) -> None:
-        artifacts = path.parent / "mlartifacts"
-        _create_tables(path, artifacts)
         self._path, self._inode = path, path.stat().st_ino
-        self._engine = create_engine(destination.uri, connect_args={"timeout": LOCK_WAIT_SECONDS})
-        _verify_schema(self._engine)  # opening another version's file would migrate it for good
-        # MLflow keeps its connections, even to a file that has since been deleted.
-        SqlAlchemyStore(destination.uri, artifacts.as_uri()).engine.dispose()
-        super().__init__(destination, artifacts)
+        # MLflow keeps its connections to a URI, even once the file is deleted. So each file
+        # that stands at this path gets a URI of its own.
+        own = f"{'&' if '?' in destination.uri else '?'}timeout={LOCK_WAIT_SECONDS}.{self._inode}"
+        self.uri = destination.uri + own * ("timeout=" not in destination.uri)
+        artifacts = path.parent / "mlartifacts"
+        super().__init__(Destination(self.uri, destination.experiment), artifacts)
 
     def is_intact(self) -> bool:
         return self._path.exists() and self._path.stat().st_ino == self._inode
 
-    def pages_of_runs(self, campaign_id: str) -> Iterator[list[Run]]:
-        ours: Select[Any] = (
-            select(models.SqlRun.__table__)
-            .join(models.SqlTag)
-            .filter_by(key=CAMPAIGN_TAG, value=campaign_id)
-            .where(models.SqlRun.experiment_id == int(self.experiment.experiment_id))
-            .where(models.SqlRun.lifecycle_stage == "active")
-        )
-        with self._engine.connect() as connection:
-            rows = connection.execute(ours).all()
-        for first in range(0, len(rows), self.runs_at_once):
-            yield self._with_data(rows[first : first + self.runs_at_once])
 
-    def _with_data(self, rows: Sequence[Any]) -> list[Run]:
-        runs = {
-            r.run_uuid: Run(r.name, r.status, r.start_time, r.end_time, {}, {}, [], r.run_uuid)
-            for r in rows
-        }
-        with self._engine.connect() as connection:
-            params, tags, metrics = (
-                connection.execute(select(table.__table__).where(table.run_uuid.in_(runs))).all()
-                for table in (models.SqlParam, models.SqlTag, models.SqlLatestMetric)
-            )
-        for row in params:
-            runs[row.run_uuid].params[row.key] = row.value
-        for row in tags:
-            runs[row.run_uuid].tags[row.key] = row.value
-        for row in metrics:
-            runs[row.run_uuid].metrics.append(Metric(row.key, row.value, row.timestamp, row.step))
-        return list(runs.values())
-
-    def write(self, runs: Sequence[Run]) -> list[str]:
-        ids = [run.id or uuid4().hex for run in runs]
-        runs = [run if run.id else _named(run, id) for run, id in zip(runs, ids, strict=True)]
-        upsert = insert(models.SqlRun)
-        changing = {name: upsert.excluded[name] for name in ("status", "start_time", "end_time")}
-        upsert = upsert.on_conflict_do_update(["run_uuid"], set_=changing)
-        deleted: Select[Any] = select(models.SqlRun.name).where(
-            models.SqlRun.run_uuid.in_(ids), models.SqlRun.lifecycle_stage != "active"
-        )
-        with self._engine.begin() as connection:
-            connection.execute(upsert, list(map(self._run_row, runs)))
-            if name := connection.scalar(deleted):
-                raise RunError(f"MLflow's run {name!r} was deleted while it was being written.")
-            for table, rows in _data_rows(runs).items():
-                if rows:
-                    connection.execute(insert(table).prefix_with("OR REPLACE"), rows)
-        return ids
-
-    def _run_row(self, run: Run) -> dict[str, Any]:
-        artifacts = self.experiment.artifact_location
-        return {
-            "run_uuid": run.id,
-            "name": run.name,
-            "status": run.status,
-            "start_time": run.start,
-            "end_time": run.end,
-            "experiment_id": int(self.experiment.experiment_id),
-            "artifact_uri": append_to_uri_path(artifacts, run.id, "artifacts"),
-            "user_id": "unknown",
-        }
+def _refuse_other_versions(destination: Destination) -> None:
+    """MLflow's client would upgrade an older schema for good, and lock its other users out."""
+    with create_engine(destination.uri, poolclass=NullPool).connect() as connection:
+        tables = set(inspect(connection).get_table_names())
+        found = MigrationContext.configure(connection).get_current_revision()
+    is_mlflows = {"experiments", "runs"} <= tables
+    if not (found or is_mlflows or destination.database):
+        return  # MLflow will make its tables
+    latest, *earlier = (step.revision for step in ScriptDirectory(MIGRATIONS).walk_revisions())
+    if found == latest:
+        return
+    ours = f"the one installed here ({mlflow.__version__})"
+    if found in earlier or (is_mlflows and not found):
+        cause = f"is from an older MLflow than {ours}"
+        way_out = "Once all who use it have upgraded, run `mlflow db upgrade` on it"
+    elif is_mlflows:
+        cause = f"is from a newer MLflow than {ours}"
+        way_out = "Upgrade MLflow here"
+    else:
+        cause, way_out = "is not MLflow's", "Check the URI"
+    raise RunError(
+        f"The database {destination} {cause}, so it was left untouched. {way_out}; or name "
+        "another database, or the http:// address of a server, under `tracking`."
+    )
 
 
-def _named(run: Run, id: str) -> Run:
-    return replace(run, id=id, tags=run.tags | {"mlflow.runName": run.name})
-
-
-def _data_rows(runs: Sequence[Run]) -> dict[Any, Rows]:
-    metrics = [{"run_uuid": run.id, **each._asdict()} for run in runs for each in run.metrics]
-    return {
-        models.SqlParam: [row for run in runs for row in _pairs(run, run.params)],
-        models.SqlTag: [row for run in runs for row in _pairs(run, run.tags)],
-        models.SqlMetric: metrics,
-        models.SqlLatestMetric: list({(m["run_uuid"], m["key"]): m for m in metrics}.values()),
-    }
-
-
-def _pairs(run: Run, values: dict[str, str]) -> Rows:
-    return [{"run_uuid": run.id, "key": key, "value": value} for key, value in values.items()]
-
-
-def _create_tables(path: Path, artifacts: Path) -> None:
+def _create_tables(path: Path) -> None:
     """Migrate in memory and copy in one commit: quicker, and safe from kills and rivals."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(path, LOCK_WAIT_SECONDS, isolation_level=None)) as database:
+    with closing(sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, autocommit=True)) as database:
         if _has_tables(database):
             return
-        model = SqlAlchemyStore("sqlite:///:memory:", artifacts.as_uri()).engine.raw_connection()
-        _begin, *statements, _commit = model.iterdump()
+        in_memory = f"file:/{uuid4().hex}?vfs=memdb"
+        with closing(sqlite3.connect(in_memory, uri=True)) as model:
+            mlflow.MlflowClient(f"sqlite:///{in_memory}&uri=true").search_experiments()
+            _begin, *statements, _commit = model.iterdump()
         database.execute("BEGIN IMMEDIATE")
         for statement in () if _has_tables(database) else statements:
             database.execute(statement)
-        database.commit()
+        database.execute("COMMIT")
 
 
 def _has_tables(database: sqlite3.Connection) -> bool:

@@ -3,13 +3,14 @@
 import os
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 from orchestrator.spec.model import without_credentials
 
 SQLITE = "sqlite:///"
 NO_OUTSIDE_CALLS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+_SCHEME = re.compile(r"([\w-]{2,})(\+\w+)?:")  # one letter is a drive
 _PASSWORD = re.compile(r"://[^:/]*:(.+)@")
 
 
@@ -34,6 +35,20 @@ class Destination:
         return self.uri.startswith(("http://", "https://"))
 
     @property
+    def scheme(self) -> str:
+        """Without a driver: `postgresql` for `postgresql+psycopg://`. Empty for a plain path."""
+        found = _SCHEME.match(self.uri)
+        return found[1].lower() if found else ""
+
+    @property
+    def is_sql(self) -> bool:
+        return self.scheme in ("sqlite", "postgresql", "mysql", "mssql")
+
+    @property
+    def is_databricks(self) -> bool:
+        return self.scheme == "databricks" or self.uri == "databricks"
+
+    @property
     def passwords(self) -> list[str]:
         """The URI's own, as it is typed and as it is meant."""
         return [form for each in _PASSWORD.findall(self.uri) for form in (each, unquote(each))]
@@ -52,8 +67,8 @@ def absolute_uri(uri: str, base: Path) -> str:
     return sqlite_uri((base / database.expanduser()).resolve()) if database else uri
 
 
-def sqlite_uri(path: Path) -> str:
-    return SQLITE + str(path).replace("%", "%25").replace("?", "%3F")
+def sqlite_uri(path: PurePath) -> str:
+    return SQLITE + path.as_posix().replace("%", "%25").replace("?", "%3F")
 
 
 def private_environment() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The mirror's process. Its order arrives on standard input, whose end tells it to finish."""
+"""The mirror's process. What to mirror arrives on standard input, whose end tells it to finish."""
 
 import gc
 import json
@@ -41,13 +41,13 @@ class Gone(BaseException):
 
 class Follower:
     def __init__(
-        self, folder: Path, campaign_id: str, destination: Destination, dismissed: threading.Event
+        self, folder: Path, created: str, destination: Destination, dismissed: threading.Event
     ) -> None:
         self.folder, self.destination, self.dismissed = folder, destination, dismissed
-        self.noticeboard = Noticeboard(folder, campaign_id, destination)
+        self.noticeboard = Noticeboard(folder, created, destination)
         self.inode = (folder / FILE_NAME).stat().st_ino
         self.store = Store(folder)
-        if self.store.state.id != campaign_id:
+        if self.store.state.created != created:
             raise Gone
         self.copier: Copier | None = None
         self.progress = Progress()
@@ -87,7 +87,7 @@ class Follower:
     def _forget_what_is_stale(self) -> None:
         if self.noticeboard.is_wiped():
             self.copier, self.progress = None, Progress()
-        if self.copier and not self.copier.server.is_intact():
+        if self.copier and not self.copier.is_current():
             self.copier = None
 
     def _pause(self, polls: int) -> None:
@@ -130,8 +130,9 @@ class Follower:
         if not self.copier:
             self._post(record=0)
             self.copier = Copier(self._connect(), self.store, self.folder)
-            self._post(experiment_id=self.copier.server.experiment.experiment_id)
             yield from self.copier.read_back()
+            experiment_id = self.copier.server.experiment.experiment_id
+            self._post(experiment_id=experiment_id, campaign_id=self.copier.campaign_id)
         yield from self.copier.catch_up(self.is_running)
         if self.is_in_doubt:
             self.copier, self.is_in_doubt = None, False
@@ -142,14 +143,13 @@ class Follower:
         gc.disable()  # an import makes no garbage, and looking for it is a fifth of the time
         from orchestrator.tracking.server import Server
 
-        if self.destination.database:
-            from orchestrator.tracking.database import Database
+        if self.destination.is_sql:
+            from orchestrator.tracking.database import open_database
         gc.freeze()
         gc.enable()
         self._check_journal()  # or a folder that was deleted meanwhile would come back
-        if self.destination.database:
-            return Database(self.destination, self.destination.database)
-        return Server(self.destination, self.folder.parent / "mlartifacts")
+        connect = open_database if self.destination.is_sql else Server
+        return connect(self.destination, self.folder.parent / "mlartifacts")
 
     def _post(self, **changes: object) -> None:
         self._check_journal()
@@ -167,7 +167,7 @@ def _give_way() -> None:
 
 
 def main() -> None:
-    folder, campaign_id, destination = json.loads(sys.stdin.readline())
+    folder, created, destination = json.loads(sys.stdin.readline())
     dismissed = threading.Event()
     # MLflow does without it, as in its slim edition, and starts a quarter sooner.
     sys.modules["pandas"] = None  # type: ignore[assignment]
@@ -178,7 +178,7 @@ def main() -> None:
 
     threading.Thread(target=await_dismissal, daemon=True).start()
     with suppress(Gone, RunError, Timeout):  # Timeout: another process is at work
-        Follower(Path(folder), campaign_id, Destination(**destination), dismissed).follow()
+        Follower(Path(folder), created, Destination(**destination), dismissed).follow()
     os._exit(0)  # someone is waiting, and unloading MLflow is slow
 
 

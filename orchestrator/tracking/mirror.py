@@ -31,6 +31,7 @@ STALL_SECONDS = 60.0  # without any advance; a request that hangs fails well bef
 LOOK_SECONDS = 0.02
 CHECK_SECONDS = 1.0
 MOST_RESTARTS = 2
+DETACHED_ON_WINDOWS = 0x0000_0200 | 0x0800_0000  # CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW
 log = logging.getLogger("orchestrator")
 
 
@@ -163,7 +164,7 @@ class Feed:
 
     def __init__(self, store: Store, folder: Path, destination: Destination) -> None:
         self.store, self.folder, self.destination = store, folder, destination
-        self.noticeboard = Noticeboard(self.folder, self.store.state.id, destination)
+        self.noticeboard = Noticeboard(self.folder, store.state.created, destination)
         self.progress = Progress()
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -190,10 +191,11 @@ class Feed:
             bufsize=0,
             env=_environment(),
             process_group=0,  # out of the reach of Ctrl-C
+            creationflags=DETACHED_ON_WINDOWS if sys.platform == "win32" else 0,
         )
-        order = [str(self.folder), self.store.state.id, asdict(self.destination)]
+        orders = [str(self.folder), self.store.state.created, asdict(self.destination)]
         assert self._process.stdin
-        self._process.stdin.write(json.dumps(order).encode() + b"\n")  # unlike argv, private
+        self._process.stdin.write(json.dumps(orders).encode() + b"\n")  # unlike argv, private
 
     def drain(self) -> Iterator[Progress]:
         """Tell the mirror to finish, and watch until it has caught up, failed or stalled."""
@@ -245,7 +247,7 @@ def runs_page(server: str, feed: Feed) -> str:
     """The address of the table of this campaign's runs, among all those of its experiment."""
     return (
         f"{server.rstrip('/')}/#/experiments/{feed.progress.experiment_id}/runs"
-        f"?workflowType=machine_learning&viewStateShareKey={feed.store.state.id}"
+        f"?workflowType=machine_learning&viewStateShareKey={feed.progress.campaign_id}"
     )
 
 

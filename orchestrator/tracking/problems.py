@@ -2,7 +2,6 @@
 
 import re
 from textwrap import shorten
-from urllib.parse import urlsplit
 
 from orchestrator.errors import RunError
 from orchestrator.tracking.destination import Destination
@@ -33,7 +32,7 @@ def explain(error: Exception, destination: Destination) -> str:
 
 
 def refuse_folders(destination: Destination) -> None:
-    if urlsplit(destination.uri).scheme in ("", "file") and destination.uri != "databricks":
+    if destination.scheme in ("", "file") and not destination.is_databricks:
         raise RunError(
             f"The tracking URI {destination} is a path, and MLflow no longer keeps runs in a "
             "folder. Use a database such as sqlite:///mlflow.db, or a server's http:// address."

@@ -17,13 +17,15 @@ class Progress:
     steps: int = 0  # rises with any work, such as reading back or uploading
     problem: str | None = None
     experiment_id: str | None = None
+    campaign_id: str | None = None  # that its runs carry
 
 
 class Noticeboard:
     """The files of one campaign's mirror to one destination. Deleting them loses nothing."""
 
-    def __init__(self, folder: Path, campaign_id: str, destination: Destination) -> None:
-        name = sha256(ascii((campaign_id, str(destination), destination.experiment)).encode())
+    def __init__(self, folder: Path, created: str, destination: Destination) -> None:
+        """When it was `created` tells a campaign from those that had its folder before."""
+        name = sha256(ascii((created, str(destination), destination.experiment)).encode())
         self.path = folder / "mirror" / f"{name.hexdigest()[:12]}.json"
         self.lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
 
@@ -37,7 +39,7 @@ class Noticeboard:
 
     def post(self, progress: Progress) -> None:
         # In place: a file that came and went would trip whoever is deleting the folder.
-        self.path.write_text(json.dumps(asdict(progress)))
+        self.path.write_text(json.dumps(asdict(progress)), "utf-8")
 
     def wipe(self) -> None:
         """Void the last notice. A mirror at work takes this as a request to check everything."""
@@ -49,6 +51,6 @@ class Noticeboard:
     def read(self) -> Progress | None:
         """None if there is no notice, or it is being rewritten."""
         try:
-            return Progress(**json.loads(self.path.read_text()))
+            return Progress(**json.loads(self.path.read_text("utf-8")))
         except OSError, ValueError:
             return None

@@ -1,6 +1,6 @@
 """Any MLflow, through its client."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mlflow import MlflowClient, entities
@@ -21,13 +21,15 @@ class Server:
     def __init__(self, destination: Destination, artifacts: Path) -> None:
         """`artifacts` is the folder for a new experiment's files, where no server keeps them."""
         self.client = MlflowClient(destination.uri)
-        is_served = destination.is_web or destination.uri.startswith("databricks")
+        name = (
+            _workspace_path(destination) if destination.is_databricks else destination.experiment
+        )
         self.experiment = self._experiment(
-            destination.experiment, None if is_served else artifacts.as_uri()
+            name, artifacts.as_uri() if destination.is_sql else None
         )
         if self.experiment.lifecycle_stage != "active":
             raise RunError(
-                f"MLflow's experiment {shown(destination.experiment)} has been deleted. Name "
+                f"MLflow's experiment {shown(name)} has been deleted. Name "
                 "another under `tracking: {experiment: ...}`, or restore it with `mlflow "
                 f"experiments restore -x {self.experiment.experiment_id}`."
             )
@@ -58,8 +60,11 @@ class Server:
             if not (token := page.token):
                 return
 
-    def history(self, run: Run) -> list[Metric]:
-        histories = (self.client.get_metric_history(run.id, each.key) for each in run.metrics)
+    def read(self, run_id: str) -> Run:
+        return _held(self.client.get_run(run_id))
+
+    def history(self, run_id: str, keys: Iterable[str]) -> list[Metric]:
+        histories = (self.client.get_metric_history(run_id, key) for key in keys)
         return [_metric(each) for history in histories for each in history]
 
     def write(self, runs: Sequence[Run]) -> list[str]:
@@ -97,6 +102,27 @@ class Server:
     def upload(self, run: Run, file: Path, root: Path) -> None:
         folder = file.parent.relative_to(root).as_posix()
         self.client.log_artifact(run.id, str(file), None if folder == "." else folder)
+
+
+def _workspace_path(destination: Destination) -> str:
+    """Databricks names an experiment by a path. A bare name goes in the user's own folder."""
+    if destination.experiment.startswith("/"):
+        return destination.experiment
+    from databricks.sdk import WorkspaceClient
+    from databricks.sdk.config import Config
+    from databricks.sdk.errors import DatabricksError
+
+    profile = destination.uri.partition("://")[2] or None
+    try:
+        config = Config(profile=profile, http_timeout_seconds=10, retry_timeout_seconds=10)
+        user = WorkspaceClient(config=config).current_user.me().user_name
+    except (DatabricksError, OSError, ValueError) as error:
+        raise RunError(
+            "On Databricks an experiment's name must be a path, and the workspace would not say "
+            f"whose folder to use ({type(error).__name__}). Check the credentials, or set "
+            "`tracking: {experiment: /Users/YOU/NAME}`."
+        ) from None
+    return f"/Users/{user}/{destination.experiment}"
 
 
 def _held(run: entities.Run) -> Run:

@@ -100,10 +100,10 @@ def _end(server: subprocess.Popen[bytes]) -> None:
     if server.poll() is not None:
         return
     launcher = psutil.Process(server.pid)
-    family = [*launcher.children(recursive=True), launcher]
+    processes = [*launcher.children(recursive=True), launcher]
     for signal in (psutil.Process.terminate, psutil.Process.kill):
-        for process in family:
+        for process in processes:
             with suppress(psutil.NoSuchProcess):
                 signal(process)
-        _, family = psutil.wait_procs(family, EXIT_SECONDS)
+        _, processes = psutil.wait_procs(processes, EXIT_SECONDS)
     server.wait()

@@ -20,7 +20,9 @@ def served(uri, folder):
 
 
 class Unreliable(ThreadingHTTPServer):
-    """Stands before a real server. `fault(path)` names what goes wrong with a request."""
+    """Stands before a real server. `fault(path)` names what goes wrong with a request,
+    or is the answer to it.
+    """
 
     def __init__(self, real):
         super().__init__(("127.0.0.1", 0), Relay)
@@ -45,6 +47,8 @@ class Relay(BaseHTTPRequestHandler):
         fault = front.fault(self.path)
         if front.login and self.headers["Authorization"] != basic(front.login):
             return self.answer(401, b"Who are you?")
+        if isinstance(fault, bytes):
+            return self.answer(200, fault)
         if fault == "error":
             return self.answer(500, b"Out of order")
         if fault == "stall":

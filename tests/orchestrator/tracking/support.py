@@ -6,17 +6,27 @@ import psutil
 from mlflow import MlflowClient
 
 from orchestrator.tracking.copier import Copier
-from orchestrator.tracking.database import Database
+from orchestrator.tracking.database import open_database
 from orchestrator.tracking.destination import Destination
 from orchestrator.tracking.server import Server
 
+_VERSIONED = (
+    "CREATE TABLE alembic_version (version_num text); INSERT INTO alembic_version VALUES ('{}');"
+)
+_MLFLOWS = "CREATE TABLE experiments (name text); CREATE TABLE runs (name text);"
+OTHER_SCHEMAS = {
+    "from an older MLflow": _MLFLOWS + _VERSIONED.format("451aebb31d03"),
+    "from a newer MLflow": _MLFLOWS + _VERSIONED.format("of the future"),
+    "not MLflow's": _VERSIONED.format("of another program"),
+}
+
 
 class Shown:
-    def __init__(self, uri, campaign):
+    def __init__(self, uri, campaign, suffix=""):
         self.client = MlflowClient(uri)
         runs = self.client.search_runs(
             [each.experiment_id for each in self.client.search_experiments()],
-            f"tags.`orchestrator.campaign` = '{campaign.store.state.id}'",
+            f"tags.`orchestrator.campaign` = '{campaign.store.state.id}{suffix}'",
             max_results=5_000,
         )
         [self.parent] = [run for run in runs if "orchestrator.trial" not in run.data.tags]
@@ -71,10 +81,7 @@ def wait_until(condition):
 def connect(uri, campaign, experiment="shared"):
     """A copier in this process, which is much quicker to start than the mirror's own."""
     destination = Destination(uri, experiment)
-    if destination.database:
-        server = Database(destination, destination.database)
-    else:
-        server = Server(destination, campaign.folder)
+    server = (open_database if destination.is_sql else Server)(destination, campaign.folder)
     copier = Copier(server, campaign.store, campaign.folder)
     list(copier.read_back())
     return copier

@@ -1,7 +1,6 @@
 """What MLflow shows, whether it is a SQLite file written in bulk or a server."""
 
-import sqlite3
-from contextlib import closing
+import shutil
 from datetime import datetime
 from itertools import accumulate
 
@@ -9,12 +8,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
+from mlflow.entities import ViewType
 from mlflow.utils.validation import _validate_metric_name
 
 from orchestrator import RunError
 from orchestrator.journal import records
-from orchestrator.tracking.content import safe_keys
+from orchestrator.tracking.content import campaign_filter, safe_keys
 from tests.orchestrator.tracking.support import Shown, assert_mirrored, connect, tell_some
 
 
@@ -240,28 +239,67 @@ def test_campaigns_may_race_to_create_an_experiment(new_campaign, unreliable, se
     )
 
 
-def schema(path):
-    with closing(sqlite3.connect(path)) as database:
-        rows = database.execute("SELECT name, sql FROM sqlite_master").fetchall()
-    # Migrations list a table's constraints in no fixed order.
-    return {
-        name: sorted(line.strip(", \t") for line in (sql or "").split("\n")) for name, sql in rows
-    }
+def test_what_people_add_to_a_run_outlasts_syncs_and_corrections(new_campaign, show):
+    campaign = new_campaign()
+    tell_some(campaign, 1)
+    first = show(campaign)
+    for id in first.ids.values():
+        first.client.set_tag(id, "mlflow.note.content", "a note")
+        first.client.log_param(id, "checked by", "hand")
+        for step, value in enumerate([float("nan"), 0.75]):
+            first.client.log_metric(id, "held_out", value, step=step)
+    assert show(campaign).ids == first.ids
+    campaign.amend(1, {"y": 7})
+    shown = show(campaign)
+    assert shown.curve(shown.trials[1], "y") == [(0, 7)]
+    for run in (shown.parent, shown.trials[1]):
+        assert run.info.run_id not in first.ids.values()
+        assert run.data.tags["mlflow.note.content"] == "a note"
+        assert run.data.params["checked by"] == "hand"
+        assert str(shown.curve(run, "held_out")) == "[(0, nan), (1, 0.75)]"
 
 
-def test_a_new_database_is_just_as_mlflow_makes_it(new_campaign, database, tmp_path):
-    connect(database, new_campaign())
-    MlflowClient(f"sqlite:///{tmp_path}/theirs.db")
-    assert schema(tmp_path / "mlflow.db") == schema(tmp_path / "theirs.db")
+def test_a_journal_that_is_put_back_leaves_the_later_runs_alone(new_campaign, file_uri):
+    def copied():
+        copier = connect(file_uri, campaign)
+        list(copier.catch_up(False))
+        return copier.campaign_id.removeprefix(campaign.store.state.id)
+
+    with new_campaign("a") as campaign:
+        campaign.ask(2)
+    journal = campaign.folder / "journal.db"
+    backup = journal.read_bytes()
+    with new_campaign("a") as campaign:
+        campaign.tell(1, 5)
+        assert copied() == ""
+        original, before = campaign, Shown(file_uri, campaign)
+    journal.write_bytes(backup)
+    campaign = new_campaign("a")
+    assert copied() == "-2"
+    campaign.tell(1, 6)
+    tell_some(campaign, 2)
+    assert Shown(file_uri, campaign, copied()).trials[1].data.metrics == {"y": 6}
+    after = Shown(file_uri, original)
+    assert (after.ids, after.trials[1].data.metrics) == (before.ids, {"y": 5})
 
 
-def test_another_versions_database_is_not_migrated(new_campaign, database, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "mlflow.db")) as old:
-        old.executescript(
-            "CREATE TABLE experiments (experiment_id); CREATE TABLE alembic_version (version_num);"
-            "INSERT INTO alembic_version VALUES ('451aebb31d03');"
-        )
-    before = (tmp_path / "mlflow.db").read_bytes()
-    with pytest.raises(MlflowException, match="mlflow db upgrade"):
-        connect(database, new_campaign())
-    assert (tmp_path / "mlflow.db").read_bytes() == before
+def test_copies_of_a_campaign_keep_their_own_runs(new_campaign, file_uri, tmp_path):
+    first = new_campaign("a")
+    tell_some(first, 2)
+    list(connect(file_uri, first).catch_up(False))
+    shutil.copytree(first.folder, tmp_path / "b")
+    second = new_campaign("b")
+    for value in (0.25, 0.5):
+        for campaign, sign in ((first, 1), (second, -1)):
+            campaign.add({"x": value}, sign)
+            copier = connect(file_uri, campaign)
+            list(copier.catch_up(False))
+    suffix = copier.campaign_id.removeprefix(second.store.state.id)
+    assert Shown(file_uri, second, suffix).trials[4].data.metrics == {"y": -1}
+    assert_mirrored(file_uri, first)
+    deleted = MlflowClient(file_uri).search_runs(
+        [copier.server.experiment.experiment_id],
+        campaign_filter(first.store.state.id),
+        ViewType.DELETED_ONLY,
+    )
+    assert not deleted

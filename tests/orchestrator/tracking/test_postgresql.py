@@ -1,4 +1,4 @@
-"""The mirror against an MLflow server that keeps its runs in PostgreSQL."""
+"""The mirror against PostgreSQL."""
 
 import os
 import shutil
@@ -7,9 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+from sqlalchemy import NullPool, create_engine, inspect
 
-from tests.orchestrator.tracking.servers import served
-from tests.orchestrator.tracking.support import Shown, connect, tell_some
+from orchestrator import RunError
+from tests.orchestrator.tracking.support import OTHER_SCHEMAS, Shown, connect, tell_some
 
 INITDB = shutil.which("initdb") or max(
     Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
@@ -17,7 +18,7 @@ INITDB = shutil.which("initdb") or max(
 pytestmark = pytest.mark.skipif(not INITDB, reason="needs PostgreSQL: apt install postgresql")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def postgresql():
     """The URI of an empty database, reached through a socket in its own folder."""
     programs = Path(INITDB).resolve().parent
@@ -36,19 +37,28 @@ def postgresql():
         run("pg_ctl", "-m", "immediate", "stop")
 
 
-def test_a_campaign_and_its_corrections_reach_postgresql(new_campaign, postgresql, tmp_path):
+def test_a_campaign_and_its_corrections_reach_postgresql(new_campaign, postgresql):
     campaign = new_campaign()
     tell_some(campaign, 5)
     campaign.fail(campaign.ask()[0].id, "binary \x00 output")
-    with served(postgresql, tmp_path) as server:
-        list(connect(server, campaign).catch_up(False))
-        before = Shown(server, campaign)
-        campaign.amend(2, {"y": -1e-300})
-        list(connect(server, campaign).catch_up(False))
-        after = Shown(server, campaign)
+    list(connect(postgresql, campaign).catch_up(False))
+    before = Shown(postgresql, campaign)
+    campaign.amend(2, {"y": -1e-300})
+    list(connect(postgresql, campaign).catch_up(False))
+    after = Shown(postgresql, campaign)
     assert {id: run.data.metrics for id, run in after.trials.items()} == {
         trial.id: trial.results for trial in campaign.trials
     }
     assert after.trials[6].info.status == "FAILED"
     assert after.parent.data.metrics == {"best_y": -1e-300}
     assert {id for id, run in after.ids.items() if run != before.ids[id]} == {"parent", 2}
+
+
+def test_a_teams_older_database_is_not_migrated(new_campaign, postgresql):
+    uri = postgresql.replace("/postgres?", "/template1?")
+    team = create_engine(uri, poolclass=NullPool)
+    with team.begin() as connection:
+        connection.exec_driver_sql(OTHER_SCHEMAS["from an older MLflow"])
+    with pytest.raises(RunError, match=r"older MLflow.*untouched"):
+        new_campaign(tracking=uri).ui()
+    assert sorted(inspect(team).get_table_names()) == ["alembic_version", "experiments", "runs"]
