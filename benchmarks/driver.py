@@ -1,14 +1,14 @@
-"""A strategy driven directly, with the gate's rules but without a journal."""
+"""A study in memory, asked and told in a strategy's terms: points of the cube, and losses."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from strategies import Outcome, Problem, Proposal, Space, registry
-from strategies.space.parameters import Array, Range
-
-MOST_DUPLICATES = 8
+from orchestrator.study.replay import Replay
+from orchestrator.study.study import Study
+from strategies import Outcome, Problem, Proposal, Space, Strategy
+from strategies.space.parameters import Array, Choice, Parameter, Range, Steps
 
 
 def cube(dimension: int) -> Space:
@@ -17,36 +17,70 @@ def cube(dimension: int) -> Space:
 
 class Driver:
     def __init__(self, name: str, problem: Problem, **options: Any) -> None:
-        kind = registry.find(name)
-        self.options = kind.options_type(**options).resolved(problem)
-        self.strategy = registry.build(kind, problem, self.options)
-        self.problem = problem
-        self.pending: list[Proposal] = []
-        self.history: list[Outcome] = []
-        self.known: dict[bytes, dict[str, Any]] = {}
+        self.problem, space = problem, problem.space
+        self._goals = [f"loss{i}" for i in range(problem.goals)]
+        self._margins = [f"margin{i}" for i in range(problem.constraints)]
+        self.study = Study.in_memory(
+            parameters={each.name: _settings(each, space) for each in space.parameters},
+            candidates=None if space.candidates is None else space.decode(space.candidates),
+            minimize=self._goals,
+            results=self._margins,
+            constraints=[each.text for each in space.constraints]
+            + [f"{margin} <= 0" for margin in self._margins],
+            strategy={"name": name, **options},
+            seed=problem.seed,
+            budget=problem.budget,
+            workers=problem.workers,
+        )
+        self.study.proposer.origin = "dispatched" if problem.dispatched else "asked"
+        self.options = self.strategy.options
         self.rng = np.random.default_rng(problem.seed)
+        self._pending: dict[int, tuple[int, Proposal]] = {}  # each trial's id, by its proposal's
+        self._replay = Replay(
+            self.study.store.state, self.study.proposer.author, pool_replicates=False
+        )
+        self._history: list[Outcome] = []
+
+    @property
+    def strategy(self) -> Strategy:
+        """It has seen every result so far."""
+        return self.study.proposer.draft(0).observe()
+
+    @property
+    def history(self) -> list[Outcome]:
+        self._history += self._replay.new_outcomes()
+        return self._history
 
     def ask(self) -> Proposal:
-        """A repaired point that has no result yet, if one can be found."""
-        space = self.problem.space
-        for _ in range(MOST_DUPLICATES):
-            (proposal,) = self.strategy.propose(1, self.pending, self.rng)
-            proposal.point = space.repair(proposal.point[None], self.rng)[0]
-            if proposal.batch or proposal.point.tobytes() not in self.known:
-                break
-            self._observe(proposal, repeated=True, **self.known[proposal.point.tobytes()])
-        else:
-            proposal = Proposal(space.sample(1, self.rng)[0])
-        self.pending.append(proposal)
-        return proposal
+        return self.ask_for(1)[0]
 
-    def tell(self, proposal: Proposal, *losses: float, **more: Any) -> None:
-        """Record a result; with no losses, a failure."""
-        self.pending = [each for each in self.pending if each is not proposal]
-        results = {"losses": tuple(map(float, losses)) or None, **more}
-        if not proposal.batch:
-            self.known[proposal.point.tobytes()] = results
-        self._observe(proposal, minibatch=bool(proposal.batch), **results)
+    def ask_for(self, count: int) -> list[Proposal]:
+        proposals = []
+        for trial in self.study.ask(count):
+            [point] = self.problem.space.encode([trial.params])
+            expected: Any = trial.expected and tuple(trial.expected.values())
+            proposals.append(Proposal(point, trial.memo, trial.reason, expected, trial.batch))
+            self._pending[id(proposals[-1])] = trial.id, proposals[-1]
+        return proposals
+
+    def tell(
+        self,
+        proposal: Proposal,
+        *losses: float,
+        margins: tuple[float, ...] = (),
+        gradient: Array | None = None,
+    ) -> None:
+        """Record a result; with no losses, a failure. A gradient is by the parameters' values."""
+        trial, _ = self._pending.pop(id(proposal))
+        if not losses:
+            self.study.fail(trial)
+            return
+        results: dict[str, Any] = dict(
+            zip(self._goals + self._margins, (*losses, *margins), strict=True)
+        )
+        if gradient is not None:
+            results["gradient"] = dict(zip(self.problem.space.names, gradient, strict=True))
+        self.study.tell(trial, results)
 
     def minimise(
         self, function: Callable[[Array], float], trials: int, target: float = -np.inf
@@ -59,8 +93,14 @@ class Driver:
             self.tell(proposal, losses[-1])
         return losses
 
-    def _observe(self, proposal: Proposal, **results: Any) -> None:
-        entropy = (self.problem.seed, len(self.history))
-        outcome = Outcome(proposal.point, memo=proposal.memo, entropy=entropy, **results)
-        self.history.append(outcome)
-        self.strategy.observe(outcome)
+
+def _settings(parameter: Parameter, space: Space) -> dict[str, Any]:
+    """A parameter as a campaign file would have it."""
+    condition = space.conditions.get(parameter.name)
+    settings: dict[str, Any] = {"when": condition.text} if condition else {}
+    if isinstance(parameter, Choice):
+        return settings | {"values": list(parameter.values)}
+    assert isinstance(parameter, Range)
+    if isinstance(parameter, Steps):
+        settings |= {"step": parameter.step} | ({"type": "int"} if parameter.integer else {})
+    return settings | {"min": parameter.low, "max": parameter.high, "log": parameter.log}

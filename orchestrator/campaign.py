@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -10,15 +9,14 @@ from typing import TYPE_CHECKING, Any, Self, overload
 from orchestrator import opening
 from orchestrator.analysis.history import history
 from orchestrator.analysis.status import status
-from orchestrator.errors import CampaignError, shown
+from orchestrator.errors import CampaignError
 from orchestrator.journal import folder as folders
 from orchestrator.journal import records
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source, copied
-from orchestrator.study import telling
-from orchestrator.study.proposer import Proposer
+from orchestrator.study.study import Study
 from orchestrator.tracking.mirror import Mirror
 from orchestrator.tracking.viewer import Viewer, view
 
@@ -31,7 +29,6 @@ if TYPE_CHECKING:
     from orchestrator.sheets.receipt import Receipt
 
 type AnyPath = str | PathLike[str]
-MOST_AT_ONCE = 100_000
 
 
 class Campaign:
@@ -43,6 +40,7 @@ class Campaign:
 
     folder: Path
     store: Store
+    study: Study
     source: Source  # where its settings came from
     given: Spec  # those settings, with any credentials: never to be journalled or shown
 
@@ -73,46 +71,63 @@ class Campaign:
         """Open the campaign of a campaign file, or of a campaign's folder.
 
         `set` holds KEY=VALUE changes, and further keywords replace whole keys. `fresh` archives
-        what is there first. With `look`, nothing is created and no edit of the file is journalled.
+        what is there first. With `look`, nothing is created and every write is refused.
         A submitted campaign's latest results are brought from its cluster, unless `offline`.
         """
         self, path = cls.__new__(cls), Path(path)
         self.folder = folders.locate(path, Path(dir) if dir else None)
         if not offline:
             opening.follow_cluster(self.folder)
-        if path.is_dir() or (look and folders.has_journal(self.folder)):
+        if look and fresh:
+            raise CampaignError("fresh=True moves the campaign aside, and look=True forbids that.")
+        if look:
+            self._open_for_looking(path, set, settings)
+        elif path.is_dir():
             self._open_as_journalled()
             self._change(settings, set, fresh=fresh)
-            if not (settings or set or fresh) and folders.has_waiting_edit(self.folder, path):
-                opening.preview_edit(self.store, path)
-        elif look:
-            self.source = Source.read(path).changed(set, settings)
-            self.given = self.source.validate()
-            self.store = opening.open_in_memory(self.folder, self.source, self.given)
         else:
             self._open(Source.read(path).changed(set, settings), fresh=fresh)
         return self
 
     def _open(self, source: Source, *, fresh: bool = False) -> None:
-        self.store, self.given = opening.open_with(self.folder, source, fresh=fresh)
-        self.source = source
+        store, given = opening.open_with(self.folder, source, fresh=fresh)
+        self._hold(store, source, given)
 
     def _open_as_journalled(self) -> None:
-        self.store = opening.open_existing(self.folder)
-        state = self.store.state
-        file = (self.folder / state.file).resolve() if state.file else None
-        self.source = Source(state.settings, file.parent if file else Path.cwd(), file)
-        self.given = state.spec
+        store = opening.open_existing(self.folder)
+        file = (self.folder / store.state.file).resolve() if store.state.file else None
+        source = Source(store.state.settings, file.parent if file else Path.cwd(), file)
+        self._hold(store, source, store.state.spec)
+
+    def _open_for_looking(self, path: Path, set: Sequence[str], keys: dict[str, Any]) -> None:
+        if path.is_dir() or folders.has_journal(self.folder):
+            self._open_as_journalled()
+            if set or keys:
+                opening.preview(self.store, self.source.changed(set, keys))
+            elif folders.has_waiting_edit(self.folder, path):
+                opening.preview_edit(self.store, path)
+        else:
+            source = Source.read(path).changed(set, keys)
+            given = source.validate()
+            self._hold(opening.open_in_memory(self.folder, source, given), source, given)
+        self.store.is_for_looking = True
+
+    def _hold(self, store: Store, source: Source, given: Spec) -> None:
+        self.store, self.source, self.given = store, source, given
+        self.study = Study(store, source.base)
 
     def _change(self, keys: dict[str, Any], set: Sequence[str] = (), fresh: bool = False) -> None:
+        self.store.refuse_if_for_looking()
         source = self.source.changed(set, keys)
-        if fresh or source != self.source:
-            self.mirror.close()
-            earlier = self.store
+        if not fresh and source == self.source:
+            return
+        self.close()  # Windows cannot move a journal that is open
+        del self.mirror
+        try:
             self._open(source, fresh=fresh)
-            earlier.close()
-            self.__dict__.pop("_proposer", None)
-            del self.mirror
+        except CampaignError:
+            self._hold(opening.open_existing(self.folder), self.source, self.given)
+            raise
 
     def close(self) -> None:
         try:
@@ -146,10 +161,13 @@ class Campaign:
         **options: Any,
     ) -> Trial | None:
         """Evaluate on Ray until the budget is met, and return the best trial."""
-        from orchestrator.execution.ray.driver import run
+        from orchestrator.execution.driver import run
+        from orchestrator.execution.objective.job import make_job
 
         self._change({"budget": budget, "workers": workers, "strategy": strategy}, fresh=fresh)
-        run(self, objective, **options)
+        with self.source.explained():
+            job = make_job(self.given, self.source.base, self.folder, objective)
+        run(self.store, job, self.mirror, **options)
         return self.best
 
     def submit(
@@ -185,6 +203,8 @@ class Campaign:
 
     def stop(self, *, now: bool = False) -> bool:
         """Ask a run to end, once its trials have or `now`. False if none is running."""
+        if folders.is_running(self.folder):
+            self.store.refuse_if_for_looking()
         if folders.away_at(self.folder):
             from orchestrator.remote.submission import stop
 
@@ -204,10 +224,6 @@ class Campaign:
 
     # Asking and telling
 
-    @cached_property
-    def _proposer(self) -> Proposer:
-        return Proposer(self.store, self.source.base, "asked")
-
     def ask(
         self, n: int = 1, *, output: AnyPath | None = None, pending: bool = False
     ) -> list[Trial]:
@@ -222,19 +238,12 @@ class Campaign:
             if trials := self.ask(n, pending=pending):
                 plate(self.store.state, trials).save(Path(output))
             return trials
-        if pending:
-            return [trial for trial in self.trials if trial.state == "pending"]
-        if not (isinstance(n, Integral) and 1 <= n <= MOST_AT_ONCE):
-            raise CampaignError(
-                f"Cannot ask for {shown(n)} trials. Ask for 1 to {MOST_AT_ONCE:,}."
-            )
-        with self.store.lock:
-            return [self._written(trial) for trial in self._proposer.ask(int(n))]
+        return self.study.pending if pending else self._written(self.study.ask(n))
 
     @property
     def exhausted(self) -> str | None:
         """Why the last `ask` gave fewer trials than it was asked for, if it did."""
-        return self._proposer.exhausted
+        return self.study.exhausted
 
     @overload
     def tell(self, trial: int, results: Any, params: Mapping[str, Any] | None = None) -> Trial: ...
@@ -248,7 +257,7 @@ class Campaign:
         Given a path instead, record that sheet, with the options of the `tell` command.
         """
         if told or "results" in options or not isinstance(trial, str | PathLike):
-            return self._written(telling.tell(self.store, trial, *told, **options))
+            return self._written(self.study.tell(trial, *told, **options))
         from orchestrator.sheets.importing import tell_sheet
 
         receipt = tell_sheet(self.store, Path(trial), **options)
@@ -257,30 +266,25 @@ class Campaign:
         return receipt
 
     def fail(self, trial: int, why: str = "failed") -> Trial:
-        return self._written(telling.fail(self.store, trial, why))
+        return self._written(self.study.fail(trial, why))
 
     def add(self, params: Mapping[str, Any], results: Any) -> Trial:
         """Record a result from elsewhere. It teaches the strategy and costs no budget."""
-        return self._written(telling.add(self.store, params, results))
+        return self._written(self.study.add(params, results))
 
     def amend(self, trial: int, values: Mapping[str, Any], *, failed: str | None = None) -> Trial:
         """Correct results or parameters, or say why it `failed`. Old values stay on record."""
-        return self._written(telling.amend(self.store, trial, values, error=failed))
+        return self._written(self.study.amend(trial, values, failed=failed))
 
     def withdraw(self, trial: int, why: str | None = None) -> Trial:
         """Leave a trial out of the budget, the best and the model."""
-        return self._written(telling.withdraw(self.store, trial, why))
+        return self._written(self.study.withdraw(trial, why))
 
-    def _written(self, trial: Trial) -> Trial:
+    def _written[Answer](self, answer: Answer) -> Answer:
         self.mirror.nudge()
-        return trial.copy()
+        return answer
 
     # Looking
-
-    def _look[Seen](self, at: Callable[[Store], Seen]) -> Seen:
-        with self.store.lock:
-            self.store.refresh()
-            return at(self.store)
 
     @property
     def spec(self) -> Spec:
@@ -290,37 +294,37 @@ class Campaign:
 
     @property
     def trials(self) -> list[Trial]:
-        return self._look(lambda store: [trial.copy() for trial in store.state.trials.values()])
+        return self.study.trials
 
     @property
     def best(self) -> Trial | None:
         """The best completed, feasible trial. The repeats of a point are judged by their mean."""
-        return self._look(lambda store: store.incumbents.best)
+        return self.study.best
 
     @property
     def pareto(self) -> list[Trial]:
         """The feasible trials that no other beats on every goal."""
-        return self._look(lambda store: store.incumbents.pareto)
+        return self.study.pareto
 
     @property
     def recommended(self) -> dict[str, Any] | None:
         """The `params` with the best posterior mean, and the results `predicted` for them."""
         from orchestrator.analysis.predictions import recommend
 
-        return self._look(recommend)
+        return self.study.look(recommend)
 
     @property
     def active_constraints(self) -> list[dict[str, Any]]:
         """The constraints that hold the best back, with what relaxing each by 1 would gain."""
         from orchestrator.analysis.predictions import active_constraints
 
-        return self._look(active_constraints)
+        return self.study.look(active_constraints)
 
     def predict(self, params: Mapping[str, Any]) -> dict[str, dict[str, float]]:
         """For each result, the `mean` of a new reading and its 95% interval, `low` to `high`."""
         from orchestrator.analysis.predictions import predict
 
-        return self._look(lambda store: predict(store, params))
+        return self.study.look(lambda store: predict(store, params))
 
     def report(
         self,
@@ -360,12 +364,12 @@ class Campaign:
 
     def history(self, trial: int | None = None) -> list[dict[str, Any]]:
         """Corrections with their old values, withdrawals and edits; or one trial's whole story."""
-        return self._look(lambda store: history(store, trial))
+        return self.study.look(lambda store: history(store, trial))
 
     def status(self) -> dict[str, Any]:
         """For a submitted campaign, this first brings the head's latest results here."""
         opening.follow_cluster(self.folder)
-        return status(copied(self._look(Store.summary)), self.folder)
+        return status(copied(self.study.look(Store.summary)), self.folder)
 
     def to_frame(self) -> pandas.DataFrame:
         """A row for each trial, indexed by its id, with a column for each parameter and result."""

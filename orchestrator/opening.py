@@ -2,17 +2,15 @@
 
 import logging
 import os
-import secrets
 from pathlib import Path
-from uuid import uuid4
 
 from orchestrator.errors import CampaignError
 from orchestrator.journal import folder as folders
-from orchestrator.journal import records
 from orchestrator.journal.store import Store
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
 from orchestrator.study.edits import check_edit, differences
+from orchestrator.study.study import configure
 
 log = logging.getLogger("orchestrator")
 
@@ -46,18 +44,21 @@ def open_in_memory(folder: Path, source: Source, spec: Spec) -> Store:
     return store
 
 
+def preview(store: Store, source: Source) -> None:
+    """Show the campaign under other settings, which are not journalled."""
+    spec = source.validate(store.state)
+    with source.explained():
+        check_edit(store.state, spec)
+    if (settings := spec.for_record()) != store.state.settings:
+        store.preview(settings)
+
+
 def preview_edit(store: Store, file: Path) -> None:
     """Let what is looked at follow an edit of the file, which only a write will journal."""
     try:
-        source = Source.read(file)
-        spec = source.validate(store.state)
-        with source.explained():
-            check_edit(store.state, spec)
+        preview(store, Source.read(file))
     except CampaignError as error:
         log.warning("%s\nThis is the campaign under its earlier settings.", error)
-        return
-    if (settings := spec.for_record()) != store.state.settings:
-        store.preview(settings)
 
 
 def open_with(folder: Path, source: Source, *, fresh: bool = False) -> tuple[Store, Spec]:
@@ -82,32 +83,23 @@ def open_with(folder: Path, source: Source, *, fresh: bool = False) -> tuple[Sto
 
 
 def _configure(store: Store, folder: Path, source: Source, spec: Spec) -> None:
-    settings = spec.for_record()
-    file = os.path.relpath(source.file.resolve(), folder) if source.file else store.state.file
-    if (settings, file) == (store.state.settings, store.state.file):
+    settings, earlier = spec.for_record(), store.state.settings
+    file = _path_from(folder, source.file) if source.file else store.state.file
+    if (settings, file) == (earlier, store.state.file):
         return
     if folders.is_running(folder):
         log.info("The campaign is running, so it keeps the settings that it was started with.")
         return
-    with store.transaction() as state, source.explained():
-        if state.id:
-            check_edit(state, spec)
-            for line in differences(state.settings, settings):
-                log.info("Changed %s", line)
-        else:
-            name = source.file.stem if source.file else folder.name.removesuffix(folders.SUFFIX)
-            store.append(records.Created(id=uuid4().hex, name=name, seed=secrets.randbits(31)))
-        store.append(records.Configured(settings=settings, file=file))
-        _settle_open_trials(store)
+    name = source.file.stem if source.file else folders.name_of(folder)
+    with source.explained():
+        configure(store, spec, name=name, file=file)
+    for line in differences(earlier, settings) if earlier else ():
+        log.info("Changed %s", line)
 
 
-def _settle_open_trials(store: Store) -> None:
-    """After an edit, a trial may lack nothing any more, or be one that no run should start."""
-    spec = store.state.spec
-    for trial in list(store.state.open.values()):
-        if trial.state == "pending" and not spec.scoring.missing(trial.results):
-            store.append(records.Ended(id=trial.id, state="completed"))
-        elif trial.origin == "dispatched" and not spec.may_propose(trial.params):
-            store.append(
-                records.Withdrawn(id=trial.id, reason="ruled out by an edit before it ended")
-            )
+def _path_from(folder: Path, file: Path) -> str:
+    """With forward slashes, so that a campaign can move between systems."""
+    try:
+        return Path(os.path.relpath(file.resolve(), folder)).as_posix()
+    except ValueError:  # on another drive
+        return file.resolve().as_posix()

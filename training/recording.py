@@ -63,7 +63,8 @@ def record(seed: int) -> list[Decisions]:
     made_up, rng = MadeUp(seed), np.random.default_rng([seed, 1])
     space = made_up.space
     driver = Driver("auto", Problem(space, seed=seed))
-    driver.strategy = recorder = Recorder(made_up, driver.problem)
+    recorder = Recorder(made_up, driver.problem)
+    vars(driver.strategy).update(observe=recorder.observe, propose=recorder.propose)
 
     def finish(proposal: Proposal) -> float:
         [gap] = made_up.gaps(proposal.point[None])

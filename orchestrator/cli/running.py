@@ -92,7 +92,9 @@ def stop(file: Path, directory: Path | None, now: bool) -> None:
     Example:
       orchestrator stop svm.yaml --now
     """
-    campaign = load(file, directory, look=True, offline=True)
+    folder = folders.locate(file, directory)
+    has_begun = folders.has_journal(folder)  # opened by its folder, it adopts no edit of the file
+    campaign = load(folder if has_begun else file, directory, look=not has_begun, offline=True)
     if not campaign.stop(now=now):
         say("The campaign is not running.")
     elif now:

@@ -3,7 +3,7 @@
 import logging
 import os
 import shlex
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
 
@@ -23,6 +23,10 @@ def locate(path: Path, directory: Path | None = None) -> Path:
     if directory:
         return directory.resolve()
     return (path if path.is_dir() else path.with_suffix(SUFFIX)).resolve()
+
+
+def name_of(folder: Path) -> str:
+    return folder.name.removesuffix(SUFFIX)
 
 
 def has_journal(folder: Path) -> bool:
@@ -47,7 +51,7 @@ def coordinator_lock(folder: Path) -> FileLock:
 def away_at(folder: Path) -> str | None:
     """The cluster that has the campaign, for all that is known here."""
     try:
-        return (folder / AWAY).read_text()
+        return (folder / AWAY).read_text(encoding="utf-8")
     except OSError:
         return None
 
@@ -63,7 +67,7 @@ def refuse_if_away(folder: Path) -> None:
 
 def write_durably(file: Path, text: str) -> None:
     unfinished = file.with_suffix(".new")
-    with unfinished.open("w") as stream:
+    with unfinished.open("w", encoding="utf-8") as stream:
         stream.write(text)
         stream.flush()
         os.fsync(stream.fileno())
@@ -98,11 +102,21 @@ def archive(folder: Path) -> None:
     if is_running(folder):
         raise CampaignError(f"{folder} is running. End it first with `orchestrator stop`.")
     target = folder.with_name(f"{folder.name}.{datetime.now():%Y%m%d-%H%M%S-%f}")
-    target.mkdir()
     # The folder may be one of the user's own, so only what is ours moves, and the journal last.
-    for name in ("trials", "logs", "report.html", SUBMISSION, f"{FILE_NAME}-journal", FILE_NAME):
-        if (folder / name).exists():
-            (folder / name).rename(target / name)
+    ours = ("trials", "logs", "report.html", SUBMISSION, f"{FILE_NAME}-journal", FILE_NAME)
+    try:
+        with ExitStack() as undo:
+            target.mkdir()
+            undo.callback(target.rmdir)
+            for name in ours:
+                if (folder / name).exists():
+                    undo.callback((folder / name).rename(target / name).rename, folder / name)
+            undo.pop_all()
+    except OSError as error:
+        raise CampaignError(
+            f"Cannot move the old campaign out of {folder}: {error.strerror}. Close whatever has "
+            "its files open and check that you may write there, or choose another with --dir."
+        ) from None
     log.info("The old campaign is kept in %s", target)
 
 
@@ -117,9 +131,15 @@ def refuse_if_renamed(folder: Path, parameters: set[str]) -> None:
             raise CampaignError(
                 f"{neighbour.name} has the same parameters, and its campaign file is gone. "
                 "If you renamed that file, rename its folder too:\n"
-                f"  {shlex.join(['mv', str(neighbour), str(folder)])}\n"
+                f"  {_command_to_move(neighbour, folder)}\n"
                 "To start a new campaign instead, `run` or `ask` with --fresh."
             )
+
+
+def _command_to_move(old: Path, new: Path) -> str:
+    if os.name == "nt":
+        return f'move "{old}" "{new}"'
+    return shlex.join(["mv", str(old), str(new)])
 
 
 def warn_of_forks(folder: Path) -> None:

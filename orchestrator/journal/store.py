@@ -9,7 +9,7 @@ from statistics import median
 from threading import RLock
 from typing import Any
 
-from orchestrator.errors import RunError
+from orchestrator.errors import CampaignError, RunError
 from orchestrator.journal.folder import refuse_if_away
 from orchestrator.journal.incumbents import Incumbents
 from orchestrator.journal.records import Configured, Record
@@ -26,7 +26,7 @@ class Store:
     def __init__(self, folder: Path | None) -> None:
         self.journal, self._folder = Journal(folder), folder
         self.lock = RLock()
-        self._is_closed = self._is_previewing = False
+        self._is_closed = self._is_previewing = self.is_for_looking = False
         self.state = CampaignState()
         self._incumbents = Incumbents(self.state)
         with _no_collection():
@@ -44,9 +44,17 @@ class Store:
         self.state.apply(Configured(settings, self.state.file), self.state.last_record, now())
         self._is_previewing = True
 
+    def refuse_if_for_looking(self) -> None:
+        if self.is_for_looking:
+            raise CampaignError(
+                "The campaign was opened with look=True, so nothing can be written to it. "
+                "Load it again without that."
+            )
+
     @contextmanager
     def transaction(self) -> Iterator[CampaignState]:
         """Catch up under the write lock, then commit all appends or none. It may be nested."""
+        self.refuse_if_for_looking()
         with self.lock, nullcontext() if self.journal.in_transaction else self._committed():
             yield self.state
 

@@ -46,12 +46,16 @@ class Draft:
     rng: np.random.Generator
     proposals: list[Proposal] = field(default_factory=list)
 
+    def observe(self) -> Strategy:
+        """Bring the strategy up to date, which is the first half of thinking."""
+        for outcome in self.outcomes:
+            self.strategy.observe(outcome)
+        self.outcomes = []
+        return self.strategy
+
     def think(self) -> Draft:
-        # Small matrices are faster on one thread, and their results then repeat exactly.
-        with _blas().limit(limits=1, user_api="blas"), _blamed(self.strategy):
-            for outcome in self.outcomes:
-                self.strategy.observe(outcome)
-            self.outcomes = []
+        with _working(self.strategy):
+            self.observe()
             self.proposals = list(self.strategy.propose(self.points, self.pending, self.rng))
             for proposal in self.proposals:
                 proposal.point = np.reshape(proposal.point, self.strategy.space.dimension)
@@ -81,6 +85,11 @@ class Proposer:
                 self._built = None  # it may have seen only some of the outcomes
                 raise
         return trials
+
+    @property
+    def author(self) -> str:
+        """Whose memos the strategy is shown."""
+        return self._current()[1].author
 
     @property
     def generation_size(self) -> int:
@@ -160,9 +169,11 @@ def _blas() -> ThreadpoolController:
 
 
 @contextmanager
-def _blamed(strategy: Strategy) -> Iterator[None]:
+def _working(strategy: Strategy) -> Iterator[None]:
     try:
-        yield
+        # Small matrices are faster on one thread, and their results then repeat exactly.
+        with _blas().limit(limits=1, user_api="blas"):
+            yield
     except Exception as error:
         place = extract_tb(error.__traceback__)[-1]
         raise RunError(

@@ -123,3 +123,27 @@ def test_threads_may_share_a_campaign_and_it_can_be_read_once_closed(new_campaig
 def test_reopening_with_some_keys_changes_only_those(new_campaign):
     with Campaign(new_campaign(budget=5).folder, budget=9) as campaign:
         assert (campaign.spec.budget.trials, campaign.spec.strategy.name) == (9, "random")
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_campaign_opened_for_looking_refuses_every_write(write, has_begun):
+    file = write("a.yaml", "parameters: {x: {min: 0, max: 1}}\nminimize: y\ntracking: false")
+    if has_begun:
+        with Campaign.load(file) as campaign:
+            campaign.ask()
+    with Campaign.load(file, look=True, budget=7) as campaign:
+        assert campaign.status()["budget"] == {"trials": 7}
+        writes = [
+            campaign.ask,
+            lambda: campaign.add({"x": 0.5}, 1),
+            lambda: campaign.tell(1, 1),
+            lambda: campaign.withdraw(1),
+            lambda: campaign.run(print),
+            lambda: Campaign.load(file, look=True, fresh=True),
+        ]
+        for attempt in writes:
+            with pytest.raises(CampaignError, match="look=True"):
+                attempt()
+    with Campaign.load(file, look=True) as campaign:
+        assert campaign.status()["budget"] == {}
+        assert [trial.state for trial in campaign.trials] == ["pending"] * has_begun

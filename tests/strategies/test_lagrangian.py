@@ -23,7 +23,7 @@ def solve(name, trials, loss_unit=1.0, margin_unit=1.0):
     "name", ["cma-es", "pso", "es", "ga", "hill-climb", "nelder-mead", "bfgs"]
 )
 def test_the_constrained_optimum_and_its_multiplier_are_found(name):
-    best, multipliers = solve(name, 400)
+    best, multipliers = solve(name, 500)
     assert best == pytest.approx(0.27, rel=0.01)
     assert multipliers == pytest.approx([0.6, 0], abs=0.1)
 

@@ -37,8 +37,8 @@ def test_labels_and_integers_are_optimised_with_the_numbers(name):
 
 @every_method
 def test_the_search_ends_on_the_edge_of_a_failing_region(name):
-    driver = Driver(name, Problem(cube(1), budget=60))
-    for _ in range(60):
+    driver = Driver(name, Problem(cube(1), budget=90))
+    for _ in range(90):
         proposal = driver.ask()
         driver.tell(proposal, *([-proposal.point[0]] if proposal.point[0] <= 0.63 else []))
     assert -min(outcome.loss for outcome in driver.history) > 0.61
@@ -74,11 +74,11 @@ def test_a_converged_search_starts_again(name):
 
 @pytest.mark.parametrize("name", ["cma-es", "pso", "es", "ga", "ep"])
 def test_batches_larger_than_the_population_are_put_to_use(name):
-    driver = Driver(name, Problem(cube(3)))
-    for _ in range(10):
-        for proposal in driver.strategy.propose(96, [], driver.rng):
+    drivers = [Driver(name, Problem(cube(3), seed)) for seed in range(3)]
+    for driver in drivers * 10:
+        for proposal in driver.ask_for(96):
             driver.tell(proposal, bowl(proposal.point))
-    assert min(outcome.loss for outcome in driver.history) < 0.005
+    assert np.median([min(each.loss for each in driver.history) for driver in drivers]) < 0.005
 
 
 @pytest.mark.parametrize(

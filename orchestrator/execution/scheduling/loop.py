@@ -23,7 +23,7 @@ from orchestrator.execution.scheduling.scheduler import Scheduler
 from orchestrator.journal import folder as folders
 from orchestrator.journal.store import Store
 from orchestrator.journal.summary import Stop, Summary
-from orchestrator.study.proposer import Proposer
+from orchestrator.study.study import Study
 
 LOCK_WAIT_SECONDS = 1.0  # outwaits those who only look
 SUMMARY_SECONDS = 0.1
@@ -39,7 +39,7 @@ class Loop:
         self._summarised = -math.inf
         self._warnings: deque[str] = deque()
         planned = max(1, int(min(capacity.most_useful(store.state.spec, 0), executor.room())))
-        proposer = Proposer(store, base, "dispatched", planned)
+        proposer = Study(store, base, "dispatched", planned).proposer
         self.scheduler = Scheduler(proposer, launch, executor.reattach, executor.now)
         executor.resize(self.scheduler.wanted)
         _ = proposer.generation_size  # which builds the strategy while the workers start

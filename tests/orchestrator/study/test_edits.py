@@ -125,9 +125,6 @@ def test_looking_follows_an_edit_without_journalling_it(file, command):
     assert json.loads(command("best", file, "--json").stdout)["observed"]["id"] == 2
     assert json.loads(command("status", file, "--json").stdout)["best"]["id"] == 2
     assert "edited" not in command("history", file).stdout
-    with Campaign.load(file, look=True) as campaign:
-        campaign.add({"x": 0.8}, 3)
-        assert campaign.spec.constraints == []
 
 
 def test_looking_explains_an_edit_that_will_be_refused(file, command):

@@ -28,7 +28,7 @@ def own(tmp_path):
 
 
 def seen_by_strategy(campaign):
-    return campaign._proposer.draft(1).think().strategy.seen
+    return campaign.study.proposer.draft(1).think().strategy.seen
 
 
 def test_a_small_space_runs_out_and_says_how(new_campaign):

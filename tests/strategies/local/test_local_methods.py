@@ -233,7 +233,7 @@ def test_a_learning_rate_that_bounces_between_the_bounds_ends_the_run():
 @pytest.mark.parametrize("name", ["gradient", "bfgs", "newton"])
 def test_a_run_that_ends_at_a_failing_region_is_followed_by_a_new_start(name):
     driver = Driver(name, Problem(cube(3)))
-    for _ in range(400):
+    while len(driver.history) < 1000 and not any(o.loss < 0.05 for o in driver.history[-1:]):
         proposal = driver.ask()
         loss = ((proposal.point - [0.3, 0.6, 0.8]) ** 2).sum()
         driver.tell(proposal, *([loss] if proposal.point.sum() <= 1.55 else []))

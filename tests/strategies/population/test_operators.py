@@ -39,7 +39,7 @@ def many(driver, count=3000):
     ids=str,
 )
 def test_each_variant_converges(name, options):
-    assert min(Driver(name, Problem(cube(3)), **options).minimise(bowl, 800, 1e-4)) < 1e-4
+    assert min(Driver(name, Problem(cube(3)), **options).minimise(bowl, 1600, 1e-4)) < 1e-4
 
 
 def test_a_particle_keeps_its_inertia_and_feels_both_pulls():

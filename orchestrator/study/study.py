@@ -1,0 +1,128 @@
+"""Ask and tell over any store."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+from orchestrator.errors import CampaignError, shown
+from orchestrator.journal import records
+from orchestrator.journal.store import Store
+from orchestrator.journal.trial import Origin, Trial
+from orchestrator.spec.model import Spec
+from orchestrator.spec.source import Source
+from orchestrator.study import telling
+from orchestrator.study.edits import check_edit
+from orchestrator.study.proposer import Proposer
+
+MOST_AT_ONCE = 100_000
+
+
+class Study:
+    """A search, without the folder, mirror and workers that a `Campaign` puts round it.
+
+    `base` is where the path of a strategy's file starts. Threads may share a study, and the
+    trials that it returns are copies.
+    """
+
+    def __init__(
+        self, store: Store, base: Path, origin: Origin = "asked", workers: int | None = None
+    ) -> None:
+        self.store = store
+        self.proposer = Proposer(store, base, origin, workers)
+
+    @classmethod
+    def in_memory(cls, **settings: Any) -> Self:
+        """A new study that touches no file. The keywords are the keys of a campaign file."""
+        source = Source(settings, Path.cwd())
+        study = cls(Store(None), source.base)
+        configure(study.store, source.validate(), name="study")
+        return study
+
+    def change(self, **settings: Any) -> None:
+        """Replace whole keys of the settings, as an edit of a campaign file would."""
+        source = Source(self.store.refresh().settings | settings, self.proposer.base)
+        with source.explained():
+            configure(self.store, source.validate(self.store.state), file=self.store.state.file)
+
+    def ask(self, n: int = 1) -> list[Trial]:
+        """Propose n trials. Fewer come back only when the space is `exhausted`."""
+        if not (isinstance(n, Integral) and 1 <= n <= MOST_AT_ONCE):
+            raise CampaignError(
+                f"Cannot ask for {shown(n)} trials. Ask for 1 to {MOST_AT_ONCE:,}."
+            )
+        with self.store.lock:
+            return [trial.copy() for trial in self.proposer.ask(int(n))]
+
+    @property
+    def exhausted(self) -> str | None:
+        """Why the last `ask` gave fewer trials than it was asked for, if it did."""
+        return self.proposer.exhausted
+
+    def tell(self, trial: int, results: Any, params: Mapping[str, Any] | None = None) -> Trial:
+        """Record a number or a dict of results. `params` are those that were run differently."""
+        return telling.tell(self.store, trial, results, params).copy()
+
+    def fail(self, trial: int, why: str = "failed") -> Trial:
+        return telling.fail(self.store, trial, why).copy()
+
+    def add(self, params: Mapping[str, Any], results: Any, *, failed: str | None = None) -> Trial:
+        """Record a result from elsewhere. It teaches the strategy and costs no budget."""
+        return telling.add(self.store, params, results, error=failed).copy()
+
+    def amend(self, trial: int, values: Mapping[str, Any], *, failed: str | None = None) -> Trial:
+        """Correct results or parameters, or say why it `failed`. Old values stay on record."""
+        return telling.amend(self.store, trial, values, error=failed).copy()
+
+    def withdraw(self, trial: int, why: str | None = None) -> Trial:
+        """Leave a trial out of the budget, the best and the model."""
+        return telling.withdraw(self.store, trial, why).copy()
+
+    def look[Seen](self, at: Callable[[Store], Seen]) -> Seen:
+        """Read the store once it has caught up, with other threads kept out."""
+        with self.store.lock:
+            self.store.refresh()
+            return at(self.store)
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self.look(lambda store: [trial.copy() for trial in store.state.trials.values()])
+
+    @property
+    def pending(self) -> list[Trial]:
+        """The trials that wait for a result, and that no worker has."""
+        waiting = self.look(lambda store: [trial.copy() for trial in store.state.open.values()])
+        return [trial for trial in waiting if trial.state == "pending"]
+
+    @property
+    def best(self) -> Trial | None:
+        """The best completed, feasible trial. The repeats of a point are judged by their mean."""
+        return self.look(lambda store: store.incumbents.best)
+
+    @property
+    def pareto(self) -> list[Trial]:
+        """The feasible trials that no other beats on every goal."""
+        return self.look(lambda store: store.incumbents.pareto)
+
+
+def configure(store: Store, spec: Spec, *, name: str = "", file: str | None = None) -> None:
+    """Begin a study with this `name`, or edit the settings of the one that the store has."""
+    with store.transaction() as state:
+        if state.id:
+            check_edit(state, spec)
+        else:
+            store.append(records.Created(uuid4().hex, name, secrets.randbits(31)))
+        store.append(records.Configured(spec.for_record(), file))
+        _settle_open_trials(store)
+
+
+def _settle_open_trials(store: Store) -> None:
+    """After an edit, a trial may lack nothing any more, or be one that no run should start."""
+    spec = store.state.spec
+    for trial in list(store.state.open.values()):
+        if trial.state == "pending" and not spec.scoring.missing(trial.results):
+            store.append(records.Ended(trial.id, "completed"))
+        elif trial.origin == "dispatched" and not spec.may_propose(trial.params):
+            store.append(records.Withdrawn(trial.id, "ruled out by an edit before it ended"))
