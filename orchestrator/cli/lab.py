@@ -9,12 +9,11 @@ import click
 
 from orchestrator.cli.options import (
     campaign_argument,
-    encoding_option,
     fresh_option,
     json_option,
     load,
     read_assignments,
-    sheet_option,
+    sheet_options,
 )
 from orchestrator.cli.output import print_json, print_table, say
 from orchestrator.errors import CampaignError
@@ -90,8 +89,7 @@ def _comment_on_batch(campaign: Campaign, trials: list[Trial]) -> None:
 @click.option("--trial", type=int, metavar="ID", help="The trial that the values are for.")
 @click.option("--failed", is_flag=True, help="The trial gave no result.")
 @click.option("--dry-run", is_flag=True, help="Show what would be recorded, and record nothing.")
-@sheet_option
-@encoding_option
+@sheet_options
 @click.option("--as-run", is_flag=True, help="Accept parameters that look scrambled.")
 @click.option(
     "--repeats", is_flag=True, help="Take a changed row with no id for a new experiment."

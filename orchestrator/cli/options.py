@@ -25,9 +25,24 @@ set_option = click.option(
 fresh_option = click.option(
     "--fresh", is_flag=True, help="Archive the campaign so far, and start a new one."
 )
-sheet_option = click.option("--sheet", metavar="NAME", help="The worksheet, if there are several.")
-encoding_option = click.option(
-    "--encoding", help="Of a CSV file that is not UTF-8, UTF-16 or Windows-1252, such as cp1251."
+_SHEET_OPTIONS = (
+    click.option("--sheet", metavar="NAME", help="The worksheet, if there are several."),
+    click.option(
+        "--encoding",
+        help="Of a CSV file that is not UTF-8, UTF-16 or Windows-1252, such as cp1251.",
+    ),
+    click.option(
+        "--read",
+        multiple=True,
+        metavar="[COLUMN:]TEXT=VALUE",
+        help="What a cell's text means, such as rt=22. May be repeated.",
+    ),
+    click.option(
+        "--skip",
+        multiple=True,
+        metavar="ROWS",
+        help="Rows to leave out: 7,9-12 or COLUMN=TEXT. May be repeated.",
+    ),
 )
 directory_option = click.option(
     "--dir",
@@ -40,6 +55,13 @@ directory_option = click.option(
 def campaign_argument(command: Command) -> Command:
     """FILE, a campaign file or folder, as `file`; and --dir as `directory`."""
     return click.argument("file", type=click.Path(path_type=Path))(directory_option(command))
+
+
+def sheet_options(command: Command) -> Command:
+    """How to read a sheet, as the keywords of `read_grids`."""
+    for option in reversed(_SHEET_OPTIONS):
+        command = option(command)
+    return command
 
 
 def load(file: Path, directory: Path | None, **options: Any) -> Campaign:

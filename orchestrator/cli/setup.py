@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from orchestrator.cli.options import encoding_option, json_option, load, sheet_option
+from orchestrator.cli.options import json_option, sheet_options
 from orchestrator.cli.output import print_json, print_table, say
 from orchestrator.cli.starter import write_starter
 from orchestrator.errors import CampaignError
@@ -28,8 +28,7 @@ from orchestrator.wording import counted
 @click.option(
     "--parameter", "parameters", multiple=True, metavar="COLUMN", help="With --from: a setting."
 )
-@sheet_option
-@encoding_option
+@sheet_options
 def init(file: Path, past: Path | None, **options: Any) -> None:
     """Write a commented campaign file to start from.
 
@@ -39,12 +38,11 @@ def init(file: Path, past: Path | None, **options: Any) -> None:
       orchestrator init coupling.yaml --from old.csv --maximize yield
     """
     if past:
-        from orchestrator.sheets.drafting import draft_campaign
+        from orchestrator.cli.drafting import draft_campaign
 
         recorded = len(draft_campaign(file, past, **options).recorded)
         say(f"Wrote {file} and recorded {counted(recorded, 'past experiment')}.")
         say(f"Check its ranges, then: orchestrator ask {file} -n 8 -o plate1.xlsx")
-        load(file, None).mirror.nudge()
         return
     if any(options.values()):
         raise CampaignError("These options describe a table of past experiments. Add --from.")

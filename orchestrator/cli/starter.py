@@ -42,17 +42,24 @@ def loss(params):
 
 
 def write_starter(file: Path) -> list[Path]:
-    """Write a campaign file and an objective beside it. Nothing is overwritten."""
+    """Write a campaign file and an objective beside it."""
     # A file called svm.py or random.py could hide a library from the objective.
     objective = file.with_name(re.sub(r"\W", "_", file.stem) + "_objective.py")
     reference = json.dumps(f"{objective.name}:loss", ensure_ascii=False)
     contents = {file: CAMPAIGN.format(objective=reference), objective: OBJECTIVE}
+    write_new(contents)
+    return list(contents)
+
+
+def write_new(contents: dict[Path, str]) -> None:
+    """All of these files or none, and nothing is overwritten."""
     for path in filter(Path.exists, contents):
         raise CampaignError(f"{path} already exists. Choose another name, or move it away.")
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
         for path, text in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
     except OSError as error:
-        raise CampaignError(f"Cannot write {file}: {error.strerror}. Choose another.") from None
-    return list(contents)
+        for written in filter(Path.exists, contents):
+            written.unlink()
+        raise CampaignError(f"Cannot write {path}: {error.strerror}. Choose another.") from None

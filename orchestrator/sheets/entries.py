@@ -11,17 +11,19 @@ from hashlib import sha256
 from typing import Any
 
 from orchestrator.journal.state import CampaignState
+from orchestrator.sheets.exports import FAILED, PRUNED, UNFINISHED
 from orchestrator.sheets.layout import CAMPAIGN, TRIAL, Layout, setting_names
 from orchestrator.spec.parameter import ParameterSpec
 from orchestrator.tables.cells import (
     DASHES,
     NOT_AVAILABLE,
+    UNTRIED,
     Dated,
     Uncomputed,
     failure,
     key,
 )
-from orchestrator.tables.files import Row
+from orchestrator.tables.grid import Row
 from orchestrator.tables.numbers import NumberColumn, is_percentage
 from orchestrator.tables.table import Table
 
@@ -40,6 +42,7 @@ class Entry:
     results: dict[str, Decimal] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
     error: str | None = None
+    is_pruned: bool = False  # another tool stopped it early
     candidate: tuple[str, dict[str, Any]] | None = None  # a column, and the candidate it names
     is_own_number: bool = False  # `trial` is the user's own numbering, and not one of our ids
 
@@ -58,7 +61,7 @@ class Entry:
 
     @property
     def has_outcome(self) -> bool:
-        return bool(self.results or self.error)
+        return bool(self.results or self.error or self.is_pruned)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -132,24 +135,36 @@ class EntryReader:
 
     def _result(self, entry: Entry, name: str, cell: str) -> None:
         is_needed = name in self.spec.scoring.required
+        is_optional = not is_needed or self._has_ended_early(entry)
         if (why := failure(cell)) and is_needed:
             entry.error = why
         elif why:
             entry.notes[name] = cell
-        elif not _is_blank(cell, is_optional=not is_needed):
+        elif not (_is_blank(cell, is_optional) or cell.casefold() in UNTRIED):
             try:
                 entry.results[name] = self._number(name, cell)
             except ValueError as mistake:
                 advice = f" {RESULT_ADVICE}" * str(mistake).startswith("is not a number")
                 raise ValueError(f"{mistake}{advice}") from None
 
+    def _has_ended_early(self, entry: Entry) -> bool:
+        state = "" if self.layout.state is None else entry.row[1][self.layout.state]
+        return bool(failure(state)) or key(state) in FAILED | PRUNED | UNFINISHED
+
     def _read_state(self, entry: Entry) -> None:
         layout, cells = self.layout, entry.row[1]
         state = "" if layout.state is None else cells[layout.state]
+        is_ours = entry.campaign == self.state.id or (
+            entry.trial_id in self.state.open and not entry.campaign
+        )
         if why := failure(state):
             entry.error = entry.error or (layout.error is not None and cells[layout.error]) or why
-        elif key(state) in ("withdrawn", "pruned"):
-            entry.results = {}
+        elif key(state) in FAILED:
+            entry.error = entry.error or str(state)
+        elif key(state) in PRUNED and not is_ours:
+            entry.is_pruned, entry.error = True, None
+        elif key(state) in ("withdrawn", "pruned") or (key(state) in UNFINISHED and not is_ours):
+            entry.results, entry.error = {}, None  # what it shows so far is not its result
 
     def _number(
         self, name: str, cell: str, fits: Callable[[Decimal], bool] | None = None

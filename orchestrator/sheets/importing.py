@@ -1,5 +1,6 @@
 """Recording a sheet: all of it, or nothing."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.sheets.changes import Changes
 from orchestrator.sheets.checking import checked_params, checked_results
-from orchestrator.sheets.entries import Entry, EntryReader
+from orchestrator.sheets.entries import Entry, EntryReader, as_value
 from orchestrator.sheets.layout import CAMPAIGN, TRIAL, results_table
 from orchestrator.sheets.matching import Matcher
 from orchestrator.sheets.receipt import Receipt
@@ -42,10 +43,12 @@ def tell_sheet(
     *,
     sheet: str | None = None,
     encoding: str | None = None,
+    read: Sequence[str] = (),
+    skip: Sequence[str] = (),
     **options: bool,
 ) -> Receipt:
     """Record a CSV or xlsx file, or for the path - standard input."""
-    table = results_table(read_grids(path, sheet, encoding), store.refresh().spec)
+    table = results_table(read_grids(path, sheet, encoding, read, skip), store.refresh().spec)
     reader = EntryReader(table, store.state)
     return tell_entries(store, reader, list(reader.entries()), Options(**options))
 
@@ -76,10 +79,11 @@ class _Import:
         self.store, self.state, self.spec = store, store.state, store.state.spec
         self.reader, self.table, self.entries = reader, reader.table, entries
         self.options = options
-        self.matcher = Matcher(self.state, entries, self.table.grid.file)
+        self.matcher = Matcher(self.state, entries, self.table.grid.file, options.repeats)
         self.notices = self.table.notices
         self._row_that_told: dict[int, int] = {}  # by trial id
         self._idle_rows: list[int] = []
+        self._annotated: set[int] = set()  # trials that gained only notes
 
     def run(self) -> Receipt:
         start, losses = self.state.last_record, self.store.incumbents.best_losses
@@ -92,16 +96,23 @@ class _Import:
             before = self.state.last_record
             if entry.number not in corrected:
                 self._take(entry, changes.by_row.get(entry.number, {}))
-            unchanged += entry.has_outcome and self.state.last_record == before
-        self.table.refuse_if_faulty(REFUSAL)
+            is_known = entry.number in self.matcher.trial_of and entry.has_outcome
+            unchanged += is_known and self.state.last_record == before
+        self.table.refuse_if_faulty(REFUSAL, can_be_mended=True)
         if idle := self._idle_rows:
             self.notices.append(
                 f"Skipped {counted(len(idle), 'row')} with no trial id and no result, "
                 f"first row {idle[0]}."
             )
+        if self._annotated:
+            self.notices.append(f"Added notes to {counted(len(self._annotated), 'trial')}.")
         incumbents = self.store.incumbents
         return Receipt(
-            recorded=[t.copy() for t in self.state.trials.values() if t.changed > start],
+            recorded=[
+                t.copy()
+                for t in self.state.trials.values()
+                if t.changed > start and t.id not in self._annotated
+            ],
             unchanged=unchanged,
             pending=[trial.id for trial in self.state.open.values() if trial.state == "pending"],
             best=incumbents.best,
@@ -148,22 +159,38 @@ class _Import:
 
     def _take(self, entry: Entry, changes: dict[str, Any]) -> None:
         trial = self.matcher.trial_of.get(entry.number)
-        if entry.number in self.matcher.as_imported and trial:
-            telling.record(self.store, trial, Reading(notes=self._notes(entry, trial)), {})
-        elif trial:
+        if trial and (names := self.matcher.lookalikes.get(entry.number)):
+            self.notices.append(
+                f"Row {entry.number} is not counted: it is trial {trial.id} again, but for "
+                f"{', '.join(names)}. If it is a repeat, tell the sheet again with --repeats."
+            )
+        elif entry.number in self.matcher.as_imported and trial:
+            if notes := self._notes(entry, trial):
+                telling.record(self.store, trial, Reading(notes=notes), {})
+                self._annotated.add(trial.id)
+        elif trial and (entry.names_a_trial or entry.has_outcome):
             self._update(entry, trial, changes)
         elif entry.names_a_trial:
             checked_results(self.reader, entry, {})
             why = "is not a trial of this campaign. For an experiment of your own, leave it empty."
             self.reader.object_to(entry, TRIAL, why)
-        elif entry.has_outcome or self.table.is_faulty(entry.number):
+        elif self.table.is_faulty(entry.number) or (
+            entry.has_outcome and not self._is_void(entry)
+        ):
             self._add(entry)
         else:
             self._idle_rows.append(entry.number)
 
+    def _is_void(self, entry: Entry) -> bool:
+        """Whether it ended before all its parameters were even chosen, and so teaches nothing."""
+        point = {name: as_value(value) for name, value in entry.params.items()}
+        lacking = (n not in point and self.spec.is_active(n, point) for n in self.spec.parameters)
+        has_state = self.reader.layout.state is not None
+        return has_state and bool(entry.error or entry.is_pruned) and any(lacking)
+
     def _update(self, entry: Entry, trial: Trial, changes: dict[str, Any]) -> None:
         as_run = checked_params(self.reader, entry, changes, trial.params)
-        results = checked_results(self.reader, entry, trial.results)
+        results = {} if entry.is_pruned else checked_results(self.reader, entry, trial.results)
         reading = Reading(results, self._notes(entry, trial), entry.error)
         for name, conflict in telling.conflicts(trial, reading, as_run):
             way_out = f"If the record is the wrong one, use `amend --trial {trial.id}`."
@@ -196,7 +223,14 @@ class _Import:
             return
         try:
             source = self.matcher.source(entry)
-            trial = telling.add(self.store, params, answer, error=entry.error, source=source)
+            trial = telling.add(
+                self.store,
+                params,
+                answer,
+                error=entry.error,
+                pruned=entry.is_pruned,
+                source=source,
+            )
         except CampaignError as error:
             self.table.object_to_row(entry.number, str(error))
         else:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from orchestrator.errors import CampaignError, shown
+from orchestrator.sheets.exports import STATE_HEADINGS, translated
 from orchestrator.spec.model import Spec
 from orchestrator.tables.cells import key, same_unit
-from orchestrator.tables.files import TOP_ROWS, Grid
+from orchestrator.tables.grid import TOP_ROWS, Grid
 from orchestrator.tables.table import Table, only_table
 
 TRIAL, CAMPAIGN = "trial", "campaign"
@@ -65,7 +66,7 @@ class Layout:
             for index, heading in enumerate(table.header)
             if index not in self.columns.values()
         }
-        self.state = next((i for i in others if key(others[i]) in ("state", "status")), None)
+        self.state = next((i for i in others if key(others[i]) in STATE_HEADINGS), None)
         self.error: int | None = None
         self.notes = self._without_details(others)
         self._check_spelling()
@@ -122,7 +123,7 @@ def results_table(grids: Sequence[Grid], spec: Spec) -> Table:
     """The one table whose header has the campaign's names."""
     names = Names(spec)
     labels = {key(str(v)) for p in spec.whole.values() if p.is_label for v in p.values or ()}
-    headers = [_header(grid, names) for grid in grids if grid.rows]
+    headers = [_header(translated(grid, names.all)[0], names) for grid in grids if grid.rows]
     if not headers:
         raise CampaignError(f"{grids[0].file if grids else 'The sheet'} is empty.")
     tables = [Table(grid, at, labels) for found, grid, at in headers if names.suffice(found)]

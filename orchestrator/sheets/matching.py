@@ -10,8 +10,9 @@ from typing import Any
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.trial import Trial
 from orchestrator.sheets.entries import Entry, as_value
-from orchestrator.sheets.writing import printed_params
+from orchestrator.sheets.writing import cell_text, printed_params
 from orchestrator.spec.parameter import is_number
+from orchestrator.tables.cells import key
 from orchestrator.tables.numbers import is_copy, is_rounding
 
 
@@ -22,7 +23,9 @@ class Matcher:
     its sheet is known again when it has grown: the file's name and the lowest id in it.
     """
 
-    def __init__(self, state: CampaignState, entries: Sequence[Entry], file: str) -> None:
+    def __init__(
+        self, state: CampaignState, entries: Sequence[Entry], file: str, repeats: bool
+    ) -> None:
         self.state, self.spec = state, state.spec
         self.trial_of: dict[int, Trial] = {}  # by row number
         self.as_imported: set[int] = set()  # rows that are just as they were when imported
@@ -33,6 +36,23 @@ class Matcher:
         self._match_ids(entries)
         if own := [entry for entry in self._unmatched(entries) if not entry.names_a_trial]:
             self._match_values(own)
+        # Rows that equal their trials but for these notes, such as a date: perhaps repeats.
+        self.lookalikes = {
+            entry.number: names
+            for entry in entries
+            if (names := self._other_notes(entry, self.trial_of.get(entry.number)))
+        }
+        for number in self.lookalikes if repeats else ():
+            del self.trial_of[number]
+            self.as_imported.discard(number)
+
+    def _other_notes(self, entry: Entry, trial: Trial | None) -> list[str]:
+        """Notes that contradict the record, and do not merely add to it."""
+        is_own = not entry.names_a_trial or entry.number in self.as_imported
+        if not (trial and is_own and _is_the_same(entry, trial)):
+            return []
+        notes = {name: key(cell_text(note)) for name, note in (trial.notes or {}).items()}
+        return [n for n, text in entry.notes.items() if not _extends(key(text), notes.get(n, ""))]
 
     def source(self, entry: Entry) -> str:
         return json.dumps([entry.fingerprint, *self._marks])
@@ -55,11 +75,19 @@ class Matcher:
 
     def _match_fingerprints(self, entries: Sequence[Entry]) -> None:
         """This finds a row again even if its trial has since been amended."""
-        imported = _grouped(self.state.trials.values(), lambda trial: _source(trial)[:1])
-        for entry in entries:
-            if trials := imported and imported[entry.fingerprint]:
-                self._pair(entry, trials.popleft())
-                self.as_imported.add(entry.number)
+        noted = sorted({name for entry in entries for name in entry.notes})
+
+        def keys(fingerprint: str, notes: dict[str, Any] | None) -> list[Hashable]:
+            return [(fingerprint, *(cell_text((notes or {}).get(n)) for n in noted)), fingerprint]
+
+        sourced = (trial for trial in self.state.trials.values() if trial.source)
+        imported = _grouped(sourced, lambda trial: keys(_source(trial)[0], trial.notes))
+        for closeness in (0, 1) if imported else ():  # of equal rows, first by their notes
+            for entry in self._unmatched(entries):
+                trials = imported[keys(entry.fingerprint, entry.notes)[closeness]]
+                if trial := next(self._still_free(trials), None):
+                    self._pair(entry, trial)
+                    self.as_imported.add(entry.number)
 
     def _match_ids(self, entries: Sequence[Entry]) -> None:
         """In a table that came with numbers of its own, an id needs its row to bear it out."""
@@ -86,7 +114,7 @@ class Matcher:
         for fits in (_is_the_same, _adds_to):
             for entry in self._unmatched(entries):
                 wanted = product([self._place(entry.params)], [*_coarse(entry.results), None])
-                for trial in chain.from_iterable(self._still_free(at[key]) for key in wanted):
+                for trial in chain.from_iterable(self._still_free(at[each]) for each in wanted):
                     if fits(entry, trial) and not self._differing(entry, trial):
                         self._pair(entry, trial)
                         break
@@ -139,6 +167,11 @@ def _is_the_same(entry: Entry, trial: Trial) -> bool:
     if entry.error:
         return trial.state in ("failed", "withdrawn") and trial.error is not None
     return bool(entry.results) and entry.results.keys() <= trial.results.keys()
+
+
+def _extends(text: str, earlier: str) -> bool:
+    """`cloudy, then clear` extends `cloudy`, but day `12` does not extend day `1`."""
+    return text.startswith(earlier) and not (earlier and text[len(earlier) :][:1].isalnum())
 
 
 def _adds_to(entry: Entry, trial: Trial) -> bool:

@@ -36,16 +36,16 @@ class Receipt:
         verb = "Would record" if self.dry_run else "Recorded"
         lines = [f"{verb} {counted(len(self.recorded), 'trial')}:"]
         lines = lines if self.recorded else ["Nothing new to record."]
-        lines += [f"  {line}" for line in _shortened(list(map(self._about, self.recorded)))]
+        lines += [f"  {line}" for line in shortened(list(map(self._about, self.recorded)))]
         if self.unchanged:
             lines.append(f"Already on record: {counted(self.unchanged, 'row')}.")
         if self.pending:
-            ids = ", ".join(_shortened(list(map(str, self.pending))))
+            ids = ", ".join(shortened(list(map(str, self.pending))))
             lines.append(f"Still pending: {counted(len(self.pending), 'trial')} ({ids}).")
         if self.best:
             title = "New best" if self.is_new_best else "Best so far"
             lines.append(f"{title}: {best_line(self.best, self.spec)}")
-        lines += [f"Notice: {notice}" for notice in _shortened(self.notices)]
+        lines += [f"Notice: {notice}" for notice in shortened(self.notices)]
         if self.dry_run:
             lines.append("This was a dry run: nothing was changed.")
         return list(map(printable, lines))
@@ -70,7 +70,7 @@ def _values(values: dict[str, Any], spec: Spec) -> str:
     return values_text(values, {name: unit for name in values if (unit := spec.unit(name))})
 
 
-def _shortened(lines: list[str]) -> list[str]:
+def shortened(lines: list[str]) -> list[str]:
     if len(lines) <= MOST_LISTED + 1:
         return lines
     return [*lines[:MOST_LISTED], f"and {len(lines) - MOST_LISTED:,} more"]

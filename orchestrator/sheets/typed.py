@@ -11,7 +11,7 @@ from orchestrator.sheets.entries import Entry, EntryReader, as_value
 from orchestrator.sheets.importing import REFUSAL, Options, tell_entries
 from orchestrator.sheets.receipt import Receipt
 from orchestrator.tables.cells import DASHES, tidy
-from orchestrator.tables.files import Grid
+from orchestrator.tables.grid import Grid
 from orchestrator.tables.table import Table
 
 

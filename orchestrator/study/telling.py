@@ -66,20 +66,21 @@ def add(
     answer: Any,
     *,
     error: str | None = None,
+    pruned: bool = False,
     source: str | None = None,
 ) -> Trial:
     """Import an experiment that was not proposed: failed if there is an `error`."""
     with store.transaction() as state:
         point, (_, reading) = read_point(state.spec, params), _split(answer, state.spec)
         reading.unusable = error or reading.unusable
-        if not reading.unusable:
+        if not (reading.unusable or pruned):
             _require_a_result(reading, state.spec.result_names)
         body: dict[str, Any] = {
             "results": reading.results,
             "notes": reading.notes,
             "source": source,
         }
-        ending = _ending(reading, reading.results, state.spec)
+        ending = {"state": "pruned"} if pruned else _ending(reading, reading.results, state.spec)
         point = state.spec.with_carried(point)
         store.append(
             records.Imported(params=point, **{k: v for k, v in body.items() if v}, **ending)

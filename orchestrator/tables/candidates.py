@@ -45,17 +45,13 @@ def read_candidates(path: Path) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def usual_spellings(name: str, cells: Sequence[str]) -> dict[str, str]:
+def usual_spellings(cells: Sequence[str]) -> dict[str, str]:
     """For each label, the commonest way that its column spells it."""
     usual: dict[str, str] = {}
     spellings = {}
     for cell, _ in Counter(filter(None, cells)).most_common():
         first = usual.setdefault(key(cell), str(cell))
         spellings[cell] = str(cell) if _CASE_MAY_MATTER.search(key(cell)) else first
-        if spellings[cell] != first:
-            log.warning(
-                "In %s, %s and %s are taken as two labels.", name, *map(shown, (first, str(cell)))
-            )
     return {cell: spellings[cell] for cell in cells if cell}
 
 
@@ -89,4 +85,9 @@ def _labels(table: Table, index: int) -> list[str | None]:
         if isinstance(row[1][index], Uncomputed):
             table.object_to_cell(row, index, Uncomputed.OBJECTION)
     cells = table.column(index)
-    return list(map(usual_spellings(table.header[index], cells).get, cells))
+    spellings, first = usual_spellings(cells), dict[str, str]()
+    for label in dict.fromkeys(spellings.values()):
+        if first.setdefault(key(label), label) != label:
+            message = "In %s, %s and %s are taken as two labels."
+            log.warning(message, table.header[index], shown(first[key(label)]), shown(label))
+    return list(map(spellings.get, cells))

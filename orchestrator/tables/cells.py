@@ -7,6 +7,7 @@ from orchestrator.wording import printable
 
 DASHES = {"-", "--", "–", "—", "−"}  # how people write that there is nothing
 NOT_AVAILABLE = {"na", "n/a", "n.a", "#n/a", "none", "null", "nan"}
+UNTRIED = {"pending", "untried", "untested", "not run", "planned", "todo", "to do", "tbd"}
 _FAILURE = re.compile(r"fail(?:ed|ure)?(?:[.!]|\s*[-–:,;(]\s*(.*?)\)?)?", re.I | re.S)
 _FORMULA = re.compile(r"'*[-=+@].", re.S)
 _UNIT_SPELLINGS = {
@@ -30,9 +31,12 @@ class Dated(str):
 
 
 class Uncomputed(str):
-    """A formula that was saved without its value."""
+    """A formula that was saved without its value, or with a 0 in its place."""
 
-    OBJECTION = "is a formula with no value. Open the file in a spreadsheet program and save it."
+    OBJECTION = (
+        "is a formula with no value. Open the file in a spreadsheet program, "
+        "recalculate it (Ctrl+Shift+F9, or F9 in Excel) and save it."
+    )
 
 
 def tidy(text: str) -> str:

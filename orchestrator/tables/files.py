@@ -4,40 +4,33 @@ import csv
 import io
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 from orchestrator.errors import CampaignError
 from orchestrator.tables.cells import tidy, unescaped
+from orchestrator.tables.grid import TOP_ROWS, Grid, filled_rows, too_large
+from orchestrator.tables.mending import mended
 from orchestrator.text import decode
 
 LARGEST_FILE = 50_000_000  # bytes
-MOST_ROWS = 100_000
-MOST_CELLS = 5_000_000
-TOP_ROWS = 50  # the header is among these
 SEPARATORS = "\t;,"  # in a tie the comma loses, since it may be a decimal comma
 ZIP_SIGNATURE, OLD_EXCEL_SIGNATURE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
-type Row = tuple[int, list[str]]  # its number, as a spreadsheet shows it, and its cells
 
-
-@dataclass
-class Grid:
-    """The rows of a file or worksheet that are not empty."""
-
-    file: str
-    rows: list[Row]
-    worksheet: str | None = None
-    separator: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.file} (worksheet {self.worksheet!r})" if self.worksheet else self.file
-
-
-def read_grids(path: Path, sheet: str | None = None, encoding: str | None = None) -> list[Grid]:
+def read_grids(
+    path: Path,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    read: Sequence[str] = (),
+    skip: Sequence[str] = (),
+) -> list[Grid]:
     """A grid for each worksheet, or the one of a text file. The path - is standard input."""
+    return [mended(grid, read, skip) for grid in _grids(path, sheet, encoding)]
+
+
+def _grids(path: Path, sheet: str | None, encoding: str | None) -> list[Grid]:
     name = "standard input" if str(path) == "-" else path.name
     content = _content(path)
     if len(content) > LARGEST_FILE:
@@ -53,24 +46,6 @@ def read_grids(path: Path, sheet: str | None = None, encoding: str | None = None
     text = decode(content, name, encoding)
     separator = max(SEPARATORS, key=lambda each: _rows_in_agreement(text, each))
     return [Grid(name, filled_rows(_split(text, separator, name), name), separator=separator)]
-
-
-def filled_rows(rows: Iterable[list[str]], name: str) -> list[Row]:
-    filled, cells = [], 0
-    for number, row in enumerate(rows, 1):
-        cells += len(row) or 1
-        if any(row):
-            filled.append((number, row))
-        if len(filled) > MOST_ROWS + TOP_ROWS or cells > MOST_CELLS:
-            raise too_large(name, f"{MOST_ROWS:,} rows or {MOST_CELLS:,} cells")
-    return filled
-
-
-def too_large(name: str, limit: str) -> CampaignError:
-    return CampaignError(
-        f"{name} is past the limit of {limit} for a sheet. "
-        "Keep only the table of experiments, or split it into several files."
-    )
 
 
 def _content(path: Path) -> bytes:

@@ -5,12 +5,16 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from orchestrator.errors import CampaignError, shown
-from orchestrator.tables.cells import DASHES, NOT_AVAILABLE, failure, key
-from orchestrator.tables.files import TOP_ROWS, Grid, Row
+from orchestrator.tables.cells import DASHES, NOT_AVAILABLE, UNTRIED, failure, key
+from orchestrator.tables.grid import TOP_ROWS, Grid, Row
 from orchestrator.tables.numbers import Notation, is_numeric
 from orchestrator.wording import counted, printable
 
 MOST_PROBLEMS_LISTED = 1_000
+MENDING = (
+    "Correct the sheet, or say what a cell means with --read COLUMN:TEXT=VALUE, "
+    "or leave rows out with --skip 7,9-12."
+)
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|avg|median|sd|std( ?dev)?|stdev):?")
 _LIKE_A_VALUE = re.compile(r"[<>≤≥~≈#=]|[-+−]?[.,]?\d(?!/)")  # but 1/s is a unit
 
@@ -21,8 +25,9 @@ class Table:
     def __init__(self, grid: Grid, header_at: int, labels: Collection[str] = ()) -> None:
         """A row that holds one of the `labels` is an experiment, and never units or a total."""
         self.grid = grid
-        self.notices: list[str] = []
+        self.notices = list(grid.notices)
         self._problems: dict[int, dict[int | str, str]] = {}  # by row, and then one for each cell
+        self._has_cell_in_doubt = False
         self.header_row, header = grid.rows[header_at]
         # A sheet that grew by pasting has its header again further down.
         rows = [row for row in grid.rows[header_at + 1 :] if row[1] != header]
@@ -46,6 +51,7 @@ class Table:
     def object_to_cell(self, row: Row, column: int, why: str) -> None:
         """`why` continues a sentence that begins with the cell's text."""
         number, cells = row
+        self._has_cell_in_doubt = True
         place = f"row {number}, column {self.header[column] or column + 1}" if number else ""
         subject = shown(str(cells[column])) if cells[column] else "the empty cell"
         line = f"{place or self.header[column]}: {subject} {why}"
@@ -57,7 +63,7 @@ class Table:
     def is_faulty(self, number: int) -> bool:
         return number in self._problems
 
-    def refuse_if_faulty(self, outcome: str) -> None:
+    def refuse_if_faulty(self, outcome: str, *, can_be_mended: bool = False) -> None:
         if not self._problems:
             return
         rows = (self._problems[number] for number in sorted(self._problems))
@@ -65,7 +71,8 @@ class Table:
         heading = f"{outcome}: {self.grid} has {counted(len(lines), 'problem')}."
         if len(lines) > MOST_PROBLEMS_LISTED:
             lines[MOST_PROBLEMS_LISTED:] = [f"and {len(lines) - MOST_PROBLEMS_LISTED:,} more"]
-        raise CampaignError("\n  ".join([heading, *lines]))
+        way_out = f"\n{MENDING}" if self.header_row and self._has_cell_in_doubt else ""
+        raise CampaignError("\n  ".join([heading, *lines]) + way_out * can_be_mended)
 
     def _check_widths(self, rows: list[Row], width: int) -> None:
         """Between commas, 85,3 is two cells, and pushes the rest of its row to the right."""
@@ -101,6 +108,10 @@ def find_table(grid: Grid) -> Table:
 
     scores = [names_in(cells) for _, cells in grid.rows[:TOP_ROWS]]
     table = Table(grid, scores.index(max(scores)))
+    if _lacks_header(table):
+        why = "it holds numbers, so there is no header row. Add one that names each column."
+        table.object_to_row(grid.rows[0][0], why)
+        return table
     if table.header_row != grid.rows[0][0]:
         table.notices.insert(0, f"Row {table.header_row} is read as the header.")
     names = Counter(key(name) for name in table.header if name)
@@ -121,8 +132,23 @@ def only_table(tables: Sequence[Table]) -> Table:
 
 
 def is_mostly_numeric(cells: Sequence[str]) -> bool:
-    filled = [cell for cell in cells if cell and cell not in DASHES and not failure(cell)]
-    return 2 * sum(map(is_numeric, filled)) > len(filled)
+    filled = {cell: count for cell, count in Counter(cells).items() if says_something(cell)}
+    numbers = sum(count for cell, count in filled.items() if is_numeric(cell))
+    return 2 * numbers > sum(filled.values())
+
+
+def says_something(cell: str) -> bool:
+    """Whether it is a value, and not a way of saying that there is none."""
+    return bool(cell) and not (cell in DASHES or failure(cell) or cell.casefold() in UNTRIED)
+
+
+def _lacks_header(table: Table) -> bool:
+    """Whether a number stands where each column of numbers should have its name."""
+    top = zip(table.header, *(cells for _, cells in table.rows[:TOP_ROWS]), strict=True)
+    names = [name for name, *cells in top if name and is_mostly_numeric(cells)]
+    counts_columns = names[2:] and names == list(map(str, range(len(names))))  # as pandas does
+    is_value = [is_numeric(name) or not says_something(name) for name in names]
+    return bool(names) and all(is_value) and not counts_columns
 
 
 def _padded(cells: list[str], width: int) -> list[str]:

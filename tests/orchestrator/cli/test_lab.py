@@ -130,7 +130,7 @@ def test_init_announces_its_guesses_and_mirrors_the_past(command, monkeypatch):
     monkeypatch.setattr("orchestrator.campaign.Mirror.nudge", lambda mirror: nudges.append(mirror))
     Path("old.csv").write_text("time,cost,who\n1,5,A\n4,3,B\n2,4,A\n")
     talk = command("init", "new.yaml", "--from", "old.csv").stderr
-    assert "Minimise: cost (a guess" in talk
+    assert "Minimise: cost\n" in talk
     assert "Kept as notes: who" in talk
     assert nudges
     assert len(printed(command("trials", "new.yaml", "--json"))) == 3

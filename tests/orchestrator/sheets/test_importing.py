@@ -143,6 +143,20 @@ def test_a_repeat_in_another_sheet_counts(new_bench):
     assert bench.yields == [50, 52, 54]
 
 
+def test_the_same_reading_on_another_day_is_counted_only_if_it_is_a_repeat(new_bench):
+    bench, header = new_bench(), "temperature,solvent,yield,date\n"
+    bench.tell(header + "60,THF,0,1 May", "mon.csv")
+    tuesday = header + "60,THF,0,2 May\n70,THF,5,2 May"
+    receipt = bench.tell(tuesday, "tue.csv")
+    assert ([trial.id for trial in receipt.recorded], receipt.unchanged) == ([2], 1)
+    assert "trial 1 again, but for date" in receipt.notices[0]
+    for added in (1, 0):
+        assert len(bench.tell(tuesday, "tue.csv", repeats=True).recorded) == added
+    assert [t.notes["date"] for t in bench.campaign.trials] == ["1 May", "2 May", "2 May"]
+    receipt = bench.tell(header + "60,THF,0,1 May at noon", "mon.csv")
+    assert (receipt.recorded, receipt.notices) == ([], ["Added notes to 1 trial."])
+
+
 def test_a_withdrawn_row_told_again_changes_nothing(bench):
     sheet = HEADER + "1,,,85\n,30,THF,60"
     bench.tell(sheet)

@@ -1,6 +1,7 @@
 """Files as people save them give the same result as a clean one, or a message with the cause."""
 
 import io
+import re
 import unicodedata
 from datetime import date
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -138,17 +139,49 @@ def test_a_percent_sign_that_is_only_displayed_does_not_scale(bench, workbook):
     assert bench.yields[0] == 85.3
 
 
-def test_a_formula_is_read_by_its_saved_value(bench, workbook):
-    book = workbook(plate=[["trial", "yield"], [1, "=80+5"]])
-    plain, computed = io.BytesIO(), io.BytesIO()
-    assert "formula with no value" in bench.refusal(book, "plate.xlsx")
+def rewritten(book, *replacements):
+    """The bytes of a workbook, as another program might have saved it."""
+    plain, changed = io.BytesIO(), io.BytesIO()
     book.save(plain)
-    with ZipFile(plain) as source, ZipFile(computed, "w") as target:
+    with ZipFile(plain) as source, ZipFile(changed, "w") as target:
         for part in source.namelist():
-            content = source.read(part).replace(b"<v />", b"<v></v>").replace(b"<v/>", b"<v></v>")
-            target.writestr(part, content.replace(b"<v></v>", b"<v>85</v>"))
-    bench.tell(computed.getvalue(), "plate.xlsx")
-    assert bench.yields[0] == 85
+            content = source.read(part).decode()
+            for old, new in replacements:
+                content = re.sub(old, new, content)
+            target.writestr(part, content)
+    return changed.getvalue()
+
+
+def test_a_formula_is_read_by_its_saved_value_if_that_was_computed(bench, workbook):
+    book = workbook(plate=[["trial", "yield"], [1, "=80+5"]])
+    zero, flags = ("<v ?/>|<v></v>", "<v>0</v>"), 'fullCalcOnLoad="1"'
+    stale = [(zero[0], "<v>7</v>"), (flags, 'calcMode="manual" calcOnSave="0"')]
+    for content in (book, rewritten(book, zero), rewritten(book, *stale)):
+        assert "column yield: '=80+5' is a formula with no" in bench.refusal(content, "a.xlsx")
+    bench.tell(rewritten(book, (zero[0], "<v>85</v>")), "a.xlsx")
+    book.active["A2"] = 2
+    bench.tell(rewritten(book, zero, (flags, "")), "a.xlsx")
+    assert bench.yields == [85, 0, None]
+
+
+def test_hidden_rows_and_columns_are_read_with_a_notice(bench, workbook):
+    book = workbook(plate=[["trial", "yield"], [1, 5], [2, 6]])
+    for hidden in (book.active.row_dimensions[3], book.active.column_dimensions["A"]):
+        hidden.hidden = True
+    rows, columns = bench.tell(book, "a.xlsx").notices
+    assert "1 hidden row like the rest: 3." in rows
+    assert "1 hidden column like the rest: A." in columns
+    assert bench.yields == [5, 6, None]
+
+
+def test_strict_open_xml_is_read(bench, workbook):
+    usual = r"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+    strict = [
+        (usual, r"purl.oclc.org/ooxml/\1"),
+        ("<workbook ", '<workbook conformance="strict" '),
+    ]
+    bench.tell(rewritten(workbook(plate=[["trial", "yield"], [1, 5]]), *strict), "a.xlsx")
+    assert bench.yields[0] == 5
 
 
 def test_a_number_that_became_a_date_is_refused(bench, workbook):
