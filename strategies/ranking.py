@@ -11,7 +11,7 @@ import numpy as np
 
 from strategies.base import Outcome
 from strategies.space.cube import Space
-from strategies.space.parameters import Array
+from strategies.space.parameters import Array, Mask
 
 
 def usable(outcome: Outcome, space: Space) -> bool:
@@ -30,6 +30,20 @@ def beats(one: Outcome, other: Outcome | None) -> bool:
     return one.losses != other.losses and all(
         map(operator.le, one.losses, other.losses, strict=True)
     )
+
+
+def is_on_front(losses: Array) -> Mask:
+    """Which rows no other row beats. Of equal rows, only the first."""
+    kept = np.zeros(len(losses), dtype=bool)
+    left = np.lexsort(losses.T[::-1])
+    if losses.shape[1] == 2:  # one sweep will do, however many are on the front
+        second = losses[left, 1]
+        kept[left] = second < np.minimum.accumulate(np.append(np.inf, second[:-1]))
+        return kept
+    while len(left):
+        kept[left[0]] = True
+        left = left[(losses[left] < losses[left[0]]).any(axis=1)]
+    return kept
 
 
 def order(outcomes: Sequence[Outcome], goals: int) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from orchestrator.errors import CampaignError, shown
+from orchestrator.errors import CampaignError, shown, suggestion
 from orchestrator.spec.fields import Location, Mistake
 from orchestrator.spec.messages import first_mistake
 from orchestrator.spec.model import Past, Rows, Spec
@@ -48,8 +48,11 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
 def _at(*location: str | int) -> Iterator[None]:
     try:
         yield
-    except (CampaignError, ExpressionError) as error:
+    except CampaignError as error:
         raise Mistake(location, str(error)) from None
+    except ExpressionError as error:
+        advice = f". {suggestion(*error.misspelt)}" if error.misspelt else ""
+        raise Mistake(location, f"{error}{advice}") from None
 
 
 def _parse(settings: dict[str, Any], past: Past | None) -> Spec:

@@ -12,21 +12,12 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
+from strategies.ranking import is_on_front
 from strategies.space.parameters import Array, Mask
 
 MOST_BOXES = 200  # with many goals only the largest are kept, which underestimates the gain
 BEYOND_WORST = 0.3  # where the reference point lies, as a share of each goal's extent
 TIED = 1e-3  # likewise, how near two results must be to count as equal
-
-
-def is_on_front(losses: Array) -> Mask:
-    """Which rows no other row beats. Of equal rows, only the first."""
-    kept = np.zeros(len(losses), dtype=bool)
-    left = np.lexsort(losses.T[::-1])
-    while len(left):
-        kept[left[0]] = True
-        left = left[(losses[left] < losses[left[0]]).any(axis=1)]
-    return kept
 
 
 @dataclass(frozen=True)

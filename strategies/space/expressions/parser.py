@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from strategies.space.expressions import tree
-from strategies.space.expressions.relation import ExpressionError, Relation, suggestion
+from strategies.space.expressions.relation import ExpressionError, Misspelling, Relation
 from strategies.space.expressions.tokens import Token, tokenise
 from strategies.space.expressions.tree import Claim, Node, Term
 
@@ -53,7 +53,7 @@ class _Parser:
             self.unexpected(self.tokens[-1], "an operator such as *, + or <=")
         claim = self.as_claim(node)
         if not claim.names:
-            self.refuse("it names nothing that varies; " + suggestion("", self.names))
+            self.refuse("it names nothing that varies", ("", self.names))
         return claim
 
     def disjunction(self) -> Node:
@@ -167,7 +167,7 @@ class _Parser:
 
     def function(self, name: str) -> Term:
         if name not in FUNCTIONS:
-            self.refuse(f"there is no function '{name}'; {suggestion(name, FUNCTIONS)}")
+            self.refuse(f"there is no function '{name}'", (name, FUNCTIONS))
         function, arguments = FUNCTIONS[name], self.listed(")")
         takes_one = getattr(function, "nin", 1) == 1
         if takes_one != (len(arguments) == 1):
@@ -185,8 +185,7 @@ class _Parser:
     def name(self, text: str) -> tree.Name:
         if text not in self.names:
             self.refuse(
-                f"'{text}' is not a known name (a label goes in quotes); "
-                + suggestion(text, self.names)
+                f"'{text}' is not a known name (a label goes in quotes)", (text, self.names)
             )
         return tree.Name(text)
 
@@ -234,6 +233,6 @@ class _Parser:
         found = "the end" if token.kind == "end" else f"'{token.text}'"
         self.refuse(f"expected {wanted} but found {found}{advice}")
 
-    def refuse(self, problem: str) -> NoReturn:
+    def refuse(self, problem: str, misspelt: Misspelling | None = None) -> NoReturn:
         shown = self.text if len(self.text) <= 200 else self.text[:200] + "..."
-        raise ExpressionError(f"in '{shown}': {problem}")
+        raise ExpressionError(f"in '{shown}': {problem}", misspelt)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +14,16 @@ from strategies.space.parameters import Array, Choice, Labels, Parameter, Value
 # Relative to both sides together, so a mixture that should sum to 100 may miss by about 0.5.
 DISPENSING_SCATTER = 2.5e-3
 
+type Misspelling = tuple[Value, Collection[Value]]  # a word, and those that would have done
+type Problem = tuple[str, Misspelling | None]
+
 
 class ExpressionError(ValueError):
     """A constraint or condition that cannot be read, or cannot be met."""
+
+    def __init__(self, message: str, misspelt: Misspelling | None = None) -> None:
+        super().__init__(message)
+        self.misspelt = misspelt  # whoever shows the message can add a suggestion
 
 
 @dataclass(frozen=True)
@@ -76,31 +82,29 @@ class Relation:
 
     def check_types(self, parameters: Mapping[str, Parameter]) -> None:
         """Refuse arithmetic on labels and unknown labels. Any other name is taken for a number."""
-        for problem in _type_problems(self.claim, parameters):
-            raise ExpressionError(f"in '{self.text}': {problem}")
+        for problem, misspelt in _type_problems(self.claim, parameters):
+            raise ExpressionError(f"in '{self.text}': {problem}", misspelt)
 
 
-def suggestion(word: str, known: Collection[str]) -> str:
-    """The way out of a misspelling."""
-    by_lower_case = {each.lower(): each for each in sorted(known)}
-    if nearest := get_close_matches(word.lower(), by_lower_case, n=1):
-        return f"did you mean '{by_lower_case[nearest[0]]}'?"
-    return "use one of: " + ", ".join(sorted(known)[:20])
-
-
-def _type_problems(claim: tree.Claim, parameters: Mapping[str, Parameter]) -> Iterator[str]:
+def _type_problems(claim: tree.Claim, parameters: Mapping[str, Parameter]) -> Iterator[Problem]:
     labelled = {name for name in claim.names if isinstance(parameters.get(name), Labels)}
     for node in claim.walk():
         if isinstance(node, tree.Same) and isinstance(node.right, tree.Constant):
             yield from _unknown_label(node.left.name, node.right.value, parameters)
         elif isinstance(node, tree.Same) and len(node.names - labelled) == 1 < len(node.names):
-            yield f"{' and '.join(sorted(node.names))} are a label and a number, so never equal"
+            yield (
+                f"{' and '.join(sorted(node.names))} are a label and a number, so never equal",
+                None,
+            )
         elif isinstance(node, tree.Comparison):
             for name in sorted(node.names & labelled):
                 if not _has_only_numbers(parameters[name]):
                     yield (
-                        f"'{name}' takes labels, which have no size; "
-                        'compare it with ==, != or in, as in name == "label"'
+                        (
+                            f"'{name}' takes labels, which have no size; "
+                            'compare it with ==, != or in, as in name == "label"'
+                        ),
+                        None,
                     )
 
 
@@ -108,14 +112,17 @@ def _has_only_numbers(parameter: Parameter) -> bool:
     return not any(isinstance(value, str) for value in getattr(parameter, "values", ()))
 
 
-def _unknown_label(name: str, value: Value, parameters: Mapping[str, Parameter]) -> Iterator[str]:
+def _unknown_label(
+    name: str, value: Value, parameters: Mapping[str, Parameter]
+) -> Iterator[Problem]:
     parameter = parameters.get(name)
     if isinstance(parameter, Choice) and value not in parameter.values:
-        known = [str(each) for each in parameter.values]
-        advice = suggestion(str(value), known)
-        yield f"'{name}' has no value {value!r} (text goes in quotes); {advice}"
+        yield f"'{name}' has no value {value!r} (text goes in quotes)", (value, parameter.values)
     elif not isinstance(parameter, Choice) and isinstance(value, str | bool):
         yield (
-            f"'{name}' is a number, so it cannot be {value!r}; compare it with a number, "
-            "or with another name in `backticks`"
+            (
+                f"'{name}' is a number, so it cannot be {value!r}; compare it with a number, "
+                "or with another name in `backticks`"
+            ),
+            None,
         )

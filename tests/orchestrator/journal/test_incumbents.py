@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,17 +33,24 @@ def test_a_match_is_judged_by_distance(new_campaign):
     assert campaign.best.id == 2
 
 
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=12))
-def test_the_pareto_set_is_what_comparing_every_pair_gives(pairs):
-    store = Store(None)
-    spec = Spec(parameters={"x": {"min": 0, "max": 20}}, minimize="a", maximize="b")
+@given(
+    st.lists(st.tuples(*[st.integers(0, 4)] * 4), min_size=1, max_size=12),
+    st.sampled_from(["ab", "abc"]),
+    st.booleans(),
+)
+def test_the_pareto_set_is_what_comparing_every_pair_of_means_gives(rows, goals, is_watched):
+    store, readings = Store(None), {}
+    spec = Spec(parameters={"x": {"min": 0, "max": 20}}, minimize=list(goals))
     store.append(records.Configured(settings=spec.for_record(), file=None))
-    for x, (a, b) in enumerate(pairs):
-        add(store, {"x": x}, {"a": a, "b": b})
-    unbeaten = {
-        p for p in pairs if not any(q != p and q[0] <= p[0] and q[1] >= p[1] for q in pairs)
-    }
-    assert [(t.results["a"], t.results["b"]) for t in store.incumbents.pareto] == sorted(unbeaten)
+    for x, *values in rows:
+        values = [27_720 * value for value in values[: len(goals)]]  # so that means are whole
+        add(store, {"x": x}, dict(zip(goals, values, strict=True)))
+        readings.setdefault(x, []).append(values)
+        assert not is_watched or store.incumbents.front
+    means = {tuple(np.mean(each, axis=0)) for each in readings.values()}
+    unbeaten = [p for p in means if not any(q != p and np.less_equal(q, p).all() for q in means)]
+    found = [tuple((t.means or t.results).values()) for t in store.incumbents.pareto]
+    assert found == sorted(unbeaten)
 
 
 @pytest.mark.parametrize(

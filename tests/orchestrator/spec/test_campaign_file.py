@@ -68,6 +68,7 @@ MISTAKES = {
     "reserved name": ("parameters: {trial: {min: 0, max: 1}}\n" + GOAL, "every sheet"),
     "zero budget": (BOX + "budget: 0\n", "line 4", "is 0"),
     "bad duration": (BOX + "timeout: soon\n", "'soon'", "10m"),
+    "unknown function": (BOX + "constraints: sqr(x) < 1\n", "line 4", "Did you mean 'sqrt'"),
     "unknown strategy": (BOX + "strategy: sobel\n", "Did you mean 'sobol'"),
     "unknown option": (BOX + "strategy: {name: bo, aquisition: ei}\n", "'acquisition'"),
     "bad option": (BOX + "strategy: {name: bo, acquisition: best}\n", "'best'", "'ucb'"),

@@ -47,13 +47,13 @@ def test_meaning(text, expected):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("kernal == 'rbf'", "did you mean 'kernel'"),
+        ("kernal == 'rbf'", "'kernal' is not a known name"),
         ("kernel == rbf", "a label goes in quotes"),
         ("x + y", "not a comparison"),
         ("2 x < 1", "expected an operator"),
         ("x < 0,5", "decimals with a point"),
         ("x <= 1 +- 0.1", "follows an equality"),
-        ("sqr(x) < 1", "did you mean 'sqrt'"),
+        ("sqr(x) < 1", "no function 'sqr'"),
         ("sqrt(x, y) < 1", "takes one value"),
         ("(x < 1", "found the end"),
         ("1 < 2", "names nothing"),

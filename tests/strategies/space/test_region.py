@@ -125,7 +125,7 @@ def test_a_held_coordinate_moves_if_nothing_else_helps(rng):
     [
         (["a >= 0.8", "b < 0.5", "a <= 0.2"], {}, "'a >= 0.8' together with 'a <= 0.2';"),
         (["2 * n == 7"], {}, "finer step"),
-        (["kernel == 'ploy'"], {}, "did you mean 'poly'"),
+        (["kernel == 'ploy'"], {}, "has no value 'ploy'"),
         (["kernel < 3"], {}, "takes labels"),
         (["a == 'high'"], {}, "is a number"),
         (["a == kernel"], {}, "a label and a number"),

@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from strategies.tradeoffs.hypervolume import BEYOND_WORST, MOST_BOXES, Undominated, is_on_front
+from strategies.ranking import is_on_front
+from strategies.tradeoffs.hypervolume import BEYOND_WORST, MOST_BOXES, Undominated
 
 
 def volume(points, reference):
