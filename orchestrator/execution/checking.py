@@ -1,5 +1,6 @@
 """Trying a campaign file out, without Ray and without a trace."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.errors import CampaignError, RunError
+from orchestrator.execution.objective import process_tree
 from orchestrator.execution.objective.evaluator import Evaluator
 from orchestrator.execution.objective.job import make_job
 from orchestrator.execution.objective.messages import Ending, Job, Task
@@ -22,6 +24,7 @@ from orchestrator.study.edits import check_edit
 from orchestrator.wording import values_text
 
 SAMPLES = 5
+log = logging.getLogger("orchestrator")
 
 
 def check_file(file: Path, folder: Path, changes: Sequence[str], *, trial: bool) -> dict[str, Any]:
@@ -39,7 +42,12 @@ def check_file(file: Path, folder: Path, changes: Sequence[str], *, trial: bool)
     with source.explained():
         if spec.objective or spec.command or trial:
             job = make_job(spec, source.base, folder, None)
-            found["trial"] = _try(job, spec, samples[0] if trial else None)
+            if process_tree.IS_SUPPORTED:
+                found["trial"] = _try(job, spec, samples[0] if trial else None)
+            elif trial:
+                raise CampaignError("An objective cannot be run on Windows. Use WSL.")
+            else:
+                log.info("The objective was not loaded, since it cannot be run on Windows.")
     return found
 
 

@@ -5,8 +5,6 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from orchestrator.spec.parameter import is_number
-
 type State = Literal["pending", "running", "completed", "failed", "pruned", "withdrawn"]
 type Origin = Literal["asked", "dispatched", "imported"]  # by hand, by a run, from elsewhere
 
@@ -67,7 +65,7 @@ class Trial:
         moved = {name: self.params.pop(name) for name in removed if name in self.params}
         if not (added or moved):
             return False
-        numbers = {name: float(value) for name, value in moved.items() if is_number(value)}
+        numbers = {name: float(v) for name, v in moved.items() if type(v) in (int, float)}
         notes = (self.notes or {}) | {n: v for n, v in moved.items() if n not in numbers}
         self.params = self.params | added
         self.results = {n: v for n, v in (self.results | numbers).items() if n not in added}

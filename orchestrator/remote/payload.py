@@ -13,14 +13,15 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from cryptography.fernet import Fernet, InvalidToken
 
+from orchestrator.credentials import SHORTEST_SECRET, may_be_credential, without_credentials
 from orchestrator.errors import CampaignError, RunError
 from orchestrator.execution.objective import bundle
-from orchestrator.execution.objective.job import SHORTEST_SECRET, make_job, with_environment
+from orchestrator.execution.objective.job import portable_job, with_environment
 from orchestrator.execution.objective.messages import Job
 from orchestrator.journal.storage import Row
 from orchestrator.remote import jobs_api
 from orchestrator.spec.fields import Mistake
-from orchestrator.spec.model import Spec, without_credentials
+from orchestrator.spec.model import Spec
 from orchestrator.tracking.destination import Destination
 
 if TYPE_CHECKING:
@@ -42,8 +43,7 @@ class Order:
     def prepare(cls, campaign: Campaign, objective: Any) -> Order:
         spec, destination = campaign.given, campaign.mirror.destination()
         with campaign.source.explained():
-            bare = spec.model_copy(update={"env": {}})
-            job = make_job(bare, campaign.source.base, campaign.folder, objective)
+            job = portable_job(spec, campaign.source.base, campaign.folder, objective)
         files = bundle.pack(job, _passwords(spec, destination))
         env = {name: _without_secret(name, value) for name, value in spec.env.items()}
         is_server = destination and not destination.database and "://" in destination.uri
@@ -82,13 +82,13 @@ class Order:
 
 def _passwords(spec: Spec, destination: Destination | None) -> list[str]:
     """Those that this machine knows, and that are long enough to search files for."""
-    in_env = map(os.path.expandvars, bundle.passwords_in(spec.env))
+    in_env = bundle.passwords_in({n: os.path.expandvars(v) for n, v in spec.env.items()})
     known = [*in_env, *(destination.passwords if destination else ()), jobs_api.token()]
     return [each for each in known if len(each) >= SHORTEST_SECRET and "${" not in each]
 
 
 def _without_secret(name: str, value: str) -> str:
-    is_secret = bundle.SECRET_VARIABLE.search(name) or without_credentials(value) != value
+    is_secret = may_be_credential(name, value) or without_credentials(value) != value
     return f"${{{name}}}" if is_secret and "${" not in value else value
 
 

@@ -5,14 +5,23 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ByteSize, Field, model_validator
 
+from orchestrator.errors import shown
 from orchestrator.spec.fields import Duration, Name, Section, Texts, shorthand
+from orchestrator.spec.rungs import Rungs
 
 MOST_WORKERS = 10_000
 SMALLEST_SHARE = 1e-4  # of a resource that Ray can reserve
+MEDIAN_GROWTH = 1.25  # the median rule looks again once a trial has run a quarter longer
 
 
 def _arguments(command: Any) -> Any:
-    return shlex.split(command) if isinstance(command, str) else command
+    if not isinstance(command, list | tuple):
+        return shlex.split(command) if isinstance(command, str) else command
+    for index, entry in enumerate(command):
+        for argument in entry if index and isinstance(entry, list) else [entry]:
+            if not isinstance(argument, str) or "\0" in argument:
+                raise ValueError(f"{shown(argument)} is not an argument. Write it as quoted text.")
+    return command
 
 
 def _rule(value: Any) -> Any:
@@ -49,15 +58,30 @@ class EarlyStopping(Section):
     rule: Literal["halving", "median"] = "halving"
     min_step: float = Field(1, gt=0)
     """No trial is pruned before this step."""
+    max_step: float | None = Field(None, gt=0)
+    """A trial's last step. By default it is learned from those that finish."""
     factor: float = Field(3, gt=1)
     """Under halving, one trial in this many passes each rung."""
+
+    @model_validator(mode="after")
+    def _leave_room(self) -> Self:
+        if self.max_step is not None and self.max_step <= self.min_step:
+            raise ValueError(f"max_step must be above min_step, which is {self.min_step:g}.")
+        return self
+
+    @property
+    def rungs(self) -> Rungs:
+        return Rungs(self.min_step, self.factor if self.rule == "halving" else MEDIAN_GROWTH)
 
 
 class ExecutionSpec(Section):
     objective: str | None = None
     """FILE:FUNCTION, relative to the campaign file, or MODULE:FUNCTION."""
-    command: Annotated[list[str], shorthand(_arguments, str | list[str | float])] = []
-    """A program to run instead, with {{name}} for each value."""
+    command: Annotated[
+        list[Any], shorthand(_arguments, str | list[str | float | list[str | float]])
+    ] = []
+    """A program to run instead, with {{name}} for each value. An inner list is left out of a
+    trial in which one of its parameters is inactive."""
     templates: Texts = []
     """Files that are copied into each trial's folder with {{name}} filled in."""
     env: dict[Name, str] = {}

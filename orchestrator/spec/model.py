@@ -1,6 +1,5 @@
 """The keys of a campaign file."""
 
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
@@ -8,6 +7,7 @@ from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import ConfigDict, Field
 
+from orchestrator.credentials import with_credentials_hidden, without_credentials
 from orchestrator.spec.earlier import extent, from_extent, widest, with_previously
 from orchestrator.spec.execution import ExecutionSpec
 from orchestrator.spec.fields import Duration, Name, Names, Section, Texts, shorthand
@@ -20,7 +20,6 @@ from strategies.space.parameters import Params, Value
 MOST_PARAMETERS = 1_000
 MOST_CANDIDATES = 100_000
 MOST_CONSTRAINTS = 1_000
-_CREDENTIALS = re.compile(r"(?<=://)\S*@|(?<=[?&;])(password|pwd|token)=[^&;]*", re.IGNORECASE)
 
 
 class ResultSpec(Section):
@@ -309,11 +308,10 @@ class Spec(ExecutionSpec):
         settings = self.model_dump(mode="json", exclude_defaults=True)
         if self.env:
             settings["env"] = {name: f"${{{name}}}" for name in self.env}
+        if self.command:
+            settings["command"] = with_credentials_hidden(self.command)
+        for name, tag in self.tracking.tags.items() if self.tracking else ():
+            settings["tracking"]["tags"][name] = with_credentials_hidden([tag], only_sure=True)[0]
         if self.tracking and self.tracking.uri:
             settings["tracking"]["uri"] = without_credentials(self.tracking.uri)
         return settings
-
-
-def without_credentials(text: str) -> str:
-    """A URI, or a message that quotes one, with no user, password or token."""
-    return _CREDENTIALS.sub("", text)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 LONGEST_NOTE = 10_000  # characters
 DEEPEST_NOTE = 8
+MOST_EXTRAS = 1_000  # notes and undeclared results, of one trial
+LONGEST_NOTES = 100_000  # characters, of all its notes
 
 
 def plain(value: Any, depth: int = 0) -> Any:
@@ -53,13 +55,13 @@ def read_answer(answer: Any, spec: Spec) -> Reading:
             return Reading(mistake=f"The result is {shown(answer)}. Give a dict with {names}.")
         answer = {required[0]: answer}
     reading = Reading()
-    for name, value in answer.items():
+    for name, value in _within_limits(answer, spec).items():
         if type(value) in (int, float) and math.isfinite(value):
             reading.results[name] = float(value)
             if why := out_of_bounds(name, value, spec):
                 reading.mistake = reading.mistake or f"{name} = {value:g} {why}"
         elif name not in required:
-            reading.notes[name] = _note(value)
+            reading.notes[name] = _finite(value)
         elif value is None or isinstance(value, float):
             reading.unusable = f"{name} is {value}, not a finite number"
         else:
@@ -80,11 +82,32 @@ def out_of_bounds(name: str, value: float, spec: Spec) -> str | None:
     return None
 
 
-def _note(value: Any) -> Any:
+def _within_limits(answer: dict[str, Any], spec: Spec) -> dict[str, Any]:
+    """What is long becomes text that is cut short, and what is past all room is only counted."""
+    kept: dict[str, Any] = {}
+    room = LONGEST_NOTES
+    for name, value in answer.items():
+        if name in spec.measured_names or (name == "gradient" and _are_slopes(value, spec)):
+            kept[name] = value
+        elif len(kept) < MOST_EXTRAS and (room > 0 or type(value) in (int, float)):
+            text = str(value)
+            is_long = len(text) > LONGEST_NOTE
+            kept[name[:LONGEST_NOTE]] = f"{text[:LONGEST_NOTE]}…" if is_long else value
+            room -= min(len(text), LONGEST_NOTE)
+    if left_out := len(answer) - len(kept):
+        kept["…"] = f"{left_out:,} more were left out"
+    return kept
+
+
+def _are_slopes(value: Any, spec: Spec) -> bool:
+    return isinstance(value, dict) and all(
+        name in spec.parameters and isinstance(slope, Real) for name, slope in value.items()
+    )
+
+
+def _finite(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _note(each) for name, each in value.items()}
+        return {name: _finite(each) for name, each in value.items()}
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
-    if isinstance(value, str | list) and len(text := str(value)) > LONGEST_NOTE:
-        return f"{text[:LONGEST_NOTE]}…"
-    return list(map(_note, value)) if isinstance(value, list) else value
+    return list(map(_finite, value)) if isinstance(value, list) else value

@@ -13,19 +13,14 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
 
+from orchestrator.credentials import SHORTEST_SECRET, secrets_of
 from orchestrator.errors import CampaignError, shown
-from orchestrator.execution.objective.fingerprint import is_local
+from orchestrator.execution.objective.fingerprint.sources import has_secret_name, is_local
 from orchestrator.execution.objective.messages import Command, Function, Job
 from orchestrator.journal.storage import FILE_NAME
 
 MOST_BYTES, MOST_FILES = 500_000_000, 50_000
 SEARCHED_BYTES = 1_000_000  # of each file, for secrets
-SECRET_FILES = (
-    *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".pgpass", "kubeconfig"),
-    *("secret", "secrets", "secret.*", "secrets.*", "credentials", "credentials.*"),
-    *("token", "token.txt", "token.json", "auth_token", "*.p12", "*.pfx", "*.keytab"),
-)
-SECRET_VARIABLE = re.compile(r"PASSWORD|(^|_)(\w*KEY|TOKEN|SECRET|PASS|CREDENTIALS?)(_|$)", re.I)
 PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY")
 CAMPAIGN_KEYS = [
     re.compile(rb"""(^|[{,]) *["']?(%b)["']? *:""" % keys, re.MULTILINE)
@@ -98,14 +93,15 @@ def relocated(job: Job, root: Path, folder: Path) -> Job:
         program = replace(
             program,
             arguments=[str(moved(each)) if each in own else each for each in program.arguments],
-            digests={moved(p): digest for p, digest in program.digests.items() if str(p) in own},
         )
     moved(job.base).mkdir(parents=True, exist_ok=True)
-    return replace(job, program=program, base=moved(job.base), folder=folder)
+    watched = {moved(p): digest for p, digest in job.watched.items() if moved(p).is_file()}
+    return replace(job, program=program, watched=watched, base=moved(job.base), folder=folder)
 
 
 def passwords_in(env: Mapping[str, str]) -> list[str]:
-    return [value for name, value in env.items() if SECRET_VARIABLE.search(name)]
+    """Those that are long enough to search files for."""
+    return [each for each in secrets_of(env) if len(each) >= SHORTEST_SECRET]
 
 
 def _own_arguments(command: Command, base: Path) -> list[str]:
@@ -156,7 +152,7 @@ def _files_under(path: Path, above: set[Path]) -> Iterator[Path]:
     elif path.is_dir() and os.access(path, os.R_OK) and (real := path.resolve()) not in above:
         yield path
         for child in path.iterdir():
-            if not _is_clutter(child) or (child.is_file() and _has_secret_name(child)):
+            if not _is_clutter(child) or (child.is_file() and has_secret_name(child)):
                 yield from _files_under(child, above | {real})
 
 
@@ -172,14 +168,9 @@ def _is_clutter(path: Path) -> bool:
     return is_named or any(os.access(path / sign, os.F_OK) for sign in SIGNS_OF_CLUTTER)
 
 
-def _has_secret_name(file: Path) -> bool:
-    names = (file.name.lower(), file.resolve().name.lower())
-    return any(fnmatch(name, pattern) for name in names for pattern in SECRET_FILES)
-
-
 def _is_secret(file: Path, start: bytes, passwords: list[bytes]) -> bool:
     holds_one = PRIVATE_KEY.search(start) or any(each in start for each in passwords)
-    return not file.is_dir() and bool(holds_one or _has_secret_name(file))
+    return not file.is_dir() and bool(holds_one or has_secret_name(file))
 
 
 def _is_campaign_file(file: Path, start: bytes) -> bool:

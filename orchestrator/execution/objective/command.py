@@ -6,7 +6,6 @@ import re
 import shutil
 from collections import deque
 from contextlib import suppress
-from hashlib import file_digest
 from pathlib import Path
 from subprocess import TimeoutExpired
 from typing import Any
@@ -21,13 +20,13 @@ from orchestrator.execution.objective.messages import (
     Task,
     trial_folder,
 )
+from orchestrator.execution.objective.placeholders import BUILT_IN_VALUES, PLACEHOLDER, filled
 from orchestrator.execution.objective.process_tree import Guard
+from orchestrator.execution.objective.receipts import RESULT_FILE, Receipt
 from orchestrator.execution.objective.runner import TICK_SECONDS, Runner, Unusable, death
 from orchestrator.spec.readings import plain
 
-PLACEHOLDER = re.compile(r"\{\{ *([^\W\d][^{}\n\"',:=]*?) *\}\}")
-PARAMS_FILE, RESULT_FILE, BATCH_FILE = "params.json", "result.json", "batch.json"
-BUILT_IN_VALUES = ("trial.id", "trial.seed", "trial.dir", "campaign.base")
+PARAMS_FILE, BATCH_FILE = "params.json", "batch.json"
 LARGEST_RESULT_FILE = 256_000_000  # bytes
 NO_RESULT = (
     f"the command gave no result. It must write {RESULT_FILE}, print a JSON object as its last "
@@ -44,7 +43,7 @@ class CommandRunner(Runner):
         super().__init__(job, guard)
         assert isinstance(job.program, Command)
         self._command = job.program
-        self._verified: dict[Path, tuple[int, int]] = {}
+        self._env.setdefault("PYTHONUNBUFFERED", "1")  # or its reports would come too late
         self._printed_patterns = {
             name: re.compile(pattern)
             for name, (file, pattern) in self._command.extracted.items()
@@ -59,8 +58,6 @@ class CommandRunner(Runner):
                 "Make it executable (chmod +x)" if Path(program).is_file() else "Check its path"
             )
             raise Unusable(f"there is no executable {program}. {way_out}.")
-        for path, digest in self._command.digests.items():
-            self._verify(path, digest)
         return Ending("answered")
 
     def begin(self, task: Task) -> None:
@@ -71,10 +68,13 @@ class CommandRunner(Runner):
         self._ending: Ending | None = None
         own = (task.id, task.seed, self._folder, self.job.base)
         built_in = dict(zip(BUILT_IN_VALUES, map(str, own), strict=True))
-        values = built_in | {name: _text(value) for name, value in task.params.items()}
+        values = built_in | task.params
         self._write_inputs(task, values)
+        self._receipt = Receipt(self.job, task)
+        self._receipt.open()
         env = {f"ORCHESTRATOR_{n.replace('.', '_').upper()}": v for n, v in built_in.items()}
-        arguments = [_filled(argument, values) for argument in self._command.arguments]
+        pairs = zip(self._command.arguments, self._command.needs, strict=True)
+        arguments = [filled(text, values) for text, needed in pairs if needed <= values.keys()]
         self._spawn(arguments, env | {"PWD": str(self._folder)}, cwd=self._folder)
 
     def poll(self, log: Log) -> Report | Ending | None:
@@ -85,12 +85,15 @@ class CommandRunner(Runner):
             else:
                 with suppress(TimeoutExpired):
                     leader.wait(TICK_SECONDS)
-            if (status := leader.poll()) is not None:
+            status = leader.poll()
+            self._receipt.watch()
+            if status is not None:
                 self._ending = self._conclude(status, log)
         return self._reports.popleft() if self._reports else self._ending
 
     def proceed(self, go_on: bool) -> None:
-        if not go_on:
+        """A command does not wait for its verdict. If it has finished since, its answer stands."""
+        if not go_on and self._tree and self._tree.leader.poll() is None:
             self._reports.clear()
             self._ending = Ending("pruned")
 
@@ -98,14 +101,7 @@ class CommandRunner(Runner):
     def _copies(self) -> set[str]:
         return {Path(name).name for name in self._command.templates}
 
-    def _verify(self, path: Path, digest: str) -> None:
-        status = path.stat()
-        if self._verified.get(path) != (status.st_size, status.st_mtime_ns):
-            if digest_of(path) != digest:
-                raise Unusable(f"{path} was edited during the run, and results must not be mixed.")
-            self._verified[path] = status.st_size, status.st_mtime_ns
-
-    def _write_inputs(self, task: Task, values: dict[str, str]) -> None:
+    def _write_inputs(self, task: Task, values: dict[str, Any]) -> None:
         folder = self._folder
         folder.mkdir(parents=True, exist_ok=True)
         outputs = [file for file, _ in self._command.extracted.values() if file]
@@ -116,7 +112,7 @@ class CommandRunner(Runner):
             (folder / BATCH_FILE).write_text(json.dumps(task.batch))
         for name, (content, mode) in self._command.templates.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(os.fsencode(_filled(os.fsdecode(content), values)))
+            (folder / name).write_bytes(os.fsencode(filled(os.fsdecode(content), values)))
             (folder / name).chmod(mode | 0o200)
 
     def _heard(self, stream: int, lines: bytes, log: Log) -> None:
@@ -146,7 +142,9 @@ class CommandRunner(Runner):
         if (self._folder / RESULT_FILE).exists():
             text = self._read(RESULT_FILE)
             if (answer := _json_object(text)) is None:
-                raise NoAnswer(f"{RESULT_FILE} holds {shown(text)}, which is not a JSON object")
+                raise NoAnswer(
+                    f"{RESULT_FILE} holds {self._shown(text)}, which is not a JSON object"
+                )
         else:
             answer = _json_object(self._last_line) or {}
         for name, (file, pattern) in self._command.extracted.items():
@@ -159,10 +157,21 @@ class CommandRunner(Runner):
                 raise NoAnswer(
                     f"nothing in {place} matches {shown(pattern)}, the pattern of {name}"
                 )
-            answer[name] = _number(name, found)
+            answer[name] = self._number(name, found)
         if not answer:
             raise NoAnswer(NO_RESULT)
         return answer
+
+    def _number(self, name: str, text: str) -> float:
+        try:
+            return float(re.sub(r"(?<=[\d.])[dD](?=[-+\d])", "e", text))  # as in 1.5D-03
+        except ValueError:
+            quoted = self._shown(text)
+            raise NoAnswer(f"{name} was read as {quoted}, which is not a number") from None
+
+    def _shown(self, text: str) -> str:
+        """Redacted first, since half a secret would no longer be recognised."""
+        return shown(self.redactor.text(text))
 
     def _read(self, name: str) -> str:
         try:
@@ -171,20 +180,6 @@ class CommandRunner(Runner):
             return (self._folder / name).read_text("utf-8-sig", errors="replace")
         except OSError as error:
             raise NoAnswer(f"cannot read {name} in the trial's folder: {error.strerror}") from None
-
-
-def digest_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return file_digest(file, "sha256").hexdigest()[:16]
-
-
-def _filled(text: str, values: dict[str, str]) -> str:
-    """A parameter that is inactive in this trial leaves nothing."""
-    return PLACEHOLDER.sub(lambda found: values.get(found[1], ""), text)
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _json_object(text: str) -> dict[str, Any] | None:
@@ -199,10 +194,3 @@ def _last_match(pattern: re.Pattern[str], text: str) -> str | None:
     """The last, since programs print an estimate at each iteration."""
     matches = deque(pattern.finditer(text), maxlen=1)
     return matches[0][min(pattern.groups, 1)] if matches else None
-
-
-def _number(name: str, text: str) -> float:
-    try:
-        return float(re.sub(r"(?<=[\d.])[dD](?=[-+\d])", "e", text))  # Fortran writes 1.5D-03
-    except ValueError:
-        raise NoAnswer(f"{name} was read as {shown(text)}, which is not a number") from None

@@ -1,11 +1,11 @@
 """What a trial prints: kept in its log, capped, and without credentials."""
 
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.execution.objective.messages import log_file
+from orchestrator.credentials import HIDDEN, Redactor, credentials_in, secrets_of, settings_of
+from orchestrator.execution.objective.messages import Command, Job, log_file
 
 KEPT_AT_EACH_END = 500_000  # bytes
 RECENT_BYTES = 4_000
@@ -13,10 +13,11 @@ LONGEST_LINE = 1_000_000
 CUT_NOTICE = b"\n[... the middle of this output was dropped ...]\n"
 
 
-def redacted(text: bytes, secrets: Mapping[str, str]) -> bytes:
-    for name, value in secrets.items():
-        text = text.replace(os.fsencode(value), os.fsencode(f"${{{name}}}"))
-    return text
+def redactor_for(job: Job) -> Redactor:
+    """For what the objective can know here: its `env`, its command, and what it inherits."""
+    arguments = job.program.arguments if isinstance(job.program, Command) else []
+    secrets = dict.fromkeys(credentials_in(arguments), HIDDEN) | secrets_of(os.environ)
+    return Redactor(secrets | secrets_of(job.secrets), settings_of(job.secrets))
 
 
 def read_logs(folder: Path, trial: int | None) -> dict[int, str]:
@@ -48,14 +49,15 @@ class Lines:
 class Log:
     """The file is made only if there is output. A retry adds to it."""
 
-    def __init__(self, path: Path, secrets: Mapping[str, str]) -> None:
-        self._path, self._secrets = path, secrets
+    def __init__(self, path: Path, redactor: Redactor | None = None) -> None:
+        self._path, self._redactor = path, redactor
         self._recent = b""
 
     def write(self, lines: bytes) -> None:
         if not lines:
             return
-        lines = redacted(lines, self._secrets)
+        if self._redactor:
+            lines = os.fsencode(self._redactor.text(os.fsdecode(lines)))
         self._recent = (self._recent + lines)[-RECENT_BYTES:]
         with suppress(OSError):  # a full disk is the journal's to report
             self._path.parent.mkdir(parents=True, exist_ok=True)

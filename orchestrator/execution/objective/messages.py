@@ -1,9 +1,10 @@
 """What passes between the driver, the coordinator and the workers. Nothing here loads numerics."""
 
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from orchestrator.spec.rungs import Rungs
 
 type Report = dict[str, float]  # metrics, and the "step" at which they were measured
 
@@ -24,22 +25,8 @@ class Function:
 class Command:
     arguments: list[str]
     templates: dict[str, tuple[bytes, int]]  # content and mode, by the name of the copy
-    digests: dict[Path, str]  # the user's files among the arguments, as they were
+    needs: list[frozenset[str]]  # each argument is left out unless these parameters are active
     extracted: dict[str, tuple[str | None, str | None]]  # the file and pattern of results
-
-
-@dataclass(frozen=True)
-class Rungs:
-    """The steps at which a trial may be pruned: first, first * growth, first * growth², ..."""
-
-    first: float
-    growth: float
-
-    def reached(self, step: float) -> int:
-        """How many of them lie at or before a step."""
-        if step < self.first:
-            return 0
-        return 1 + math.floor(math.log(step / self.first, self.growth) + 1e-9)
 
 
 @dataclass(frozen=True)
@@ -48,12 +35,14 @@ class Job:
 
     program: Function | Command
     fingerprint: dict[str, str]  # a digest for each part of the objective
+    watched: dict[Path, str]  # the digests of the files that must not change during the run
     base: Path  # relative paths start here
     folder: Path  # the campaign's
     env: dict[str, str] = field(repr=False)
-    secrets: dict[str, str] = field(repr=False)  # the part of env that is kept out of messages
+    secrets: dict[str, str] = field(repr=False)  # the user's `env`, and what it was made from
     timeout: float | None
     restart_after: int | None
+    required: tuple[str, ...]  # the results that complete a trial
     rungs: Rungs | None
     files: list[str]  # patterns of what goes to a node that cannot see `base`,
     artifacts: list[str]  # and of what comes back first
@@ -86,10 +75,11 @@ class Ending:
     """How an attempt ended.
 
     It is `lost` if it was cut short from outside, and `interrupted` if its worker was asked to
-    shut down as well. `unusable` means that this worker cannot run the objective at all.
+    shut down as well. `unusable` means that this worker cannot run the objective at all, and
+    `no_space` that a full disk spoiled the attempt.
     """
 
-    kind: Literal["answered", "failed", "pruned", "lost", "interrupted", "unusable"]
+    kind: Literal["answered", "failed", "pruned", "lost", "interrupted", "unusable", "no_space"]
     answer: Any = None
     error: str | None = None
     seconds: float = 0.0

@@ -1,21 +1,25 @@
 """Ending a process together with everything that it started, whatever happens to its owner."""
 
 import os
+import secrets
 import signal
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import psutil
 
-MARK = (
-    "ORCHESTRATOR_PROCESS_TREE"  # inherited even by a process that leaves its parent and session
-)
+IS_SUPPORTED = sys.platform != "win32" and hasattr(signal, "SIGKILL")
+# A tree's mark is inherited even by a process that leaves its parent and its session. One that
+# drops its variables too still has it as its limit on file locks, which Linux does not enforce.
+MARK = "ORCHESTRATOR_PROCESS_TREE"
+MARKED_LIMIT: int | None = getattr(psutil, "RLIMIT_LOCKS", None)
+_SPAWNING = threading.Lock()
 GRACE_SECONDS = 3.0  # between TERM and KILL
 
 # It remembers the last line it was sent, and acts when its owner's end of the pipe closes. It runs
@@ -68,11 +72,9 @@ class ProcessTree:
     def __init__(
         self, arguments: Sequence[str], env: Mapping[str, str], guard: Guard, **options: Any
     ) -> None:
-        self._guard, self._mark = guard, uuid4().hex
+        self._guard, self._mark = guard, str(secrets.randbits(62))
         guard.watch(self._mark)
-        # Ray starts workers with SIGINT blocked, and a child would inherit that.
-        blocked = signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-        try:
+        with _handing_down(self._mark):
             self.leader = subprocess.Popen(
                 arguments,
                 env={**env, MARK: self._mark},
@@ -82,18 +84,36 @@ class ProcessTree:
                 start_new_session=True,
                 **options,
             )
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         guard.watch(self._mark, self.leader.pid)
 
-    def end(self) -> None:
+    def members(self) -> list[psutil.Process]:
+        return _members(self._mark, self.leader.pid)
+
+    def end(self, *, at_once: bool = False) -> None:
         """Send TERM to whoever is left, and KILL to those who outstay the grace."""
-        if members := _members(self._mark, self.leader.pid):
-            _send(signal.SIGTERM, members)
-            _wait(members)
+        if members := self.members():
+            if not at_once:
+                _send(signal.SIGTERM, members)
+                _wait(members)
             _kill_all(self._mark, self.leader.pid, members)
         self.leader.wait()
         self._guard.watch()
+
+
+@contextmanager
+def _handing_down(mark: str) -> Iterator[None]:
+    """Put this process, for a moment, in the state that a child should inherit."""
+    with _SPAWNING, ExitStack() as stack:
+        # Ray starts workers with SIGINT blocked.
+        blocked = signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+        stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, blocked)
+        if MARKED_LIMIT is not None:
+            with suppress(psutil.Error, OSError, ValueError):  # there is a lower hard limit
+                own = psutil.Process()
+                soft, hard = own.rlimit(MARKED_LIMIT)
+                own.rlimit(MARKED_LIMIT, (int(mark), hard))
+                stack.callback(own.rlimit, MARKED_LIMIT, (soft, hard))
+        yield
 
 
 def kill_orphans() -> None:
@@ -116,12 +136,17 @@ def _members(mark: str, session: int) -> list[psutil.Process]:
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if os.getsid(pid) == session or process.environ().get(MARK) == mark:
+            if os.getsid(pid) == session or _is_marked(process, mark):
                 members.add(process)
     for member in list(members):
         with suppress(psutil.Error):
             members.update(member.children(recursive=True))
     return list(filter(_is_alive, members))
+
+
+def _is_marked(process: psutil.Process, mark: str) -> bool:
+    has_limit = MARKED_LIMIT is not None and process.rlimit(MARKED_LIMIT)[0] == int(mark)
+    return has_limit or process.environ().get(MARK) == mark
 
 
 def _send(number: int, processes: list[psutil.Process]) -> None:

@@ -5,9 +5,12 @@ import select
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from orchestrator.execution.objective.logs import Lines, Log
+from orchestrator.execution.objective import exhaustion
+from orchestrator.execution.objective.fingerprint import digest_of
+from orchestrator.execution.objective.logs import Lines, Log, redactor_for
 from orchestrator.execution.objective.messages import Ending, Job, Report, Task
 from orchestrator.execution.objective.process_tree import Guard, ProcessTree
 
@@ -15,7 +18,7 @@ TICK_SECONDS = 0.05
 PIECE_BYTES = 65_536
 MOST_PIECES_LEFT = 32  # more than a pipe holds, yet a bound if a descendant keeps printing
 WITHHELD = ("RAY_AUTH_TOKEN", "MLFLOW_RUN_ID")
-SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+SHUTDOWN_SIGNALS = ("SIGTERM", "SIGHUP", "SIGINT")
 
 
 class Unusable(Exception):
@@ -27,7 +30,9 @@ class Runner(ABC):
 
     def __init__(self, job: Job, guard: Guard) -> None:
         self.job = job
+        self.redactor = redactor_for(job)
         self._guard = guard
+        self._verified: dict[Path, tuple[int, int]] = {}
         self._env = {n: v for n, v in os.environ.items() if n not in WITHHELD} | job.env
         self._tree: ProcessTree | None = None
         self._streams: dict[int, Lines] = {}
@@ -46,6 +51,29 @@ class Runner(ABC):
     @abstractmethod
     def proceed(self, go_on: bool) -> None: ...
 
+    def verify_files(self) -> None:
+        for path, digest in self.job.watched.items():
+            status = path.stat()
+            if self._verified.get(path) != (status.st_size, status.st_mtime_ns):
+                if digest_of(path) != digest:
+                    raise Unusable(
+                        f"{path} was edited during the run, and results must not be mixed."
+                    )
+                self._verified[path] = status.st_size, status.st_mtime_ns
+
+    def end_if_out_of_memory(self, log: Log) -> Ending | None:
+        """Only a trial that holds most of the memory is to blame for its running out."""
+        memory = exhaustion.memory()
+        if not self._tree or memory.free_share > exhaustion.LEAST_FREE_SHARE:
+            return None
+        held = sum(map(exhaustion.private_bytes, self._tree.members()))
+        if held < memory.total / 2:
+            return None
+        self._tree.end(at_once=True)
+        self.end(log)
+        amounts = f"{held / 1e9:.3g} GB of the {memory.total / 1e9:.3g} GB that there is"
+        return Ending("failed", error=f"out of memory: it had taken {amounts}")
+
     def end(self, log: Log) -> None:
         """End the child and its descendants, and keep their last words."""
         if tree := self._tree:
@@ -57,6 +85,7 @@ class Runner(ABC):
 
     def _spawn(self, arguments: Sequence[str], env: dict[str, str], **options: Any) -> None:
         self._tree = ProcessTree(arguments, self._env | env, self._guard, **options)
+        exhaustion.volunteer_for_the_oom_killer(self._tree.leader.pid)
         stdout, stderr = self._tree.leader.stdout, self._tree.leader.stderr
         assert stdout and stderr
         self._stdout = stdout.fileno()
@@ -92,7 +121,6 @@ def death(what: str, status: int) -> Ending:
     if status >= 0:
         return Ending("failed", error=f"{what} exited with status {status}")
     names = {each.value: each.name for each in signal.Signals}
-    error = f"{what} was killed by {names.get(-status, f'signal {-status}')}"
-    if -status == signal.SIGKILL:
-        error += ", perhaps for lack of memory"
-    return Ending("lost" if -status in SHUTDOWN_SIGNALS else "failed", error=error)
+    name = names.get(-status, f"signal {-status}")
+    error = f"{what} was killed by {name}{', perhaps for lack of memory' * (name == 'SIGKILL')}"
+    return Ending("lost" if name in SHUTDOWN_SIGNALS else "failed", error=error)

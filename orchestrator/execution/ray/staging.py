@@ -68,7 +68,7 @@ class Stager:
             return self._packed
 
     def receive(self, name: str, output: bytes, files: Files) -> None:
-        Log(log_file(self._job.folder, name), {}).write(output)
+        Log(log_file(self._job.folder, name)).write(output)
         for path, content in files.items():
             target = trial_folder(self._job.folder, name) / path
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -157,7 +157,7 @@ class StagedEvaluator:
         if left:
             limit = f"{MOST_RETURNED_BYTES // 10**6} MB"
             notice = f"[past the limit of {limit}, so left in {folder}: {', '.join(left[:10])}]\n"
-            Log(log_file(self._home, self._name), {}).write(os.fsencode(notice))
+            Log(log_file(self._home, self._name)).write(os.fsencode(notice))
         if self._send(files) and not left:
             shutil.rmtree(folder, ignore_errors=True)
         return reply

@@ -16,9 +16,15 @@ def ended_record(ending: Ending, last_report: Report | None, spec: Spec) -> dict
     record: dict[str, Any] = {"seconds": ending.seconds}
     if ending.kind not in ("answered", "pruned"):
         return record | {"state": "failed", "error": ending.error}
-    reported = {name: value for name, value in (last_report or {}).items() if name != "step"}
-    is_pruned = ending.kind == "pruned"
-    answer = reported if is_pruned or (ending.answer is None and reported) else ending.answer
+    last_report = last_report or {}
+    reported = {name: value for name, value in last_report.items() if name != "step"}
+    is_pruned, answer = ending.kind == "pruned", ending.answer
+    if is_pruned:
+        answer = reported
+    elif reported and (error := _why_unfinished(answer, last_report, spec)):
+        return record | {"state": "failed", "error": error}
+    elif reported and answer is None:
+        answer = reported
     reading = read_answer(answer, spec)
     error = reading.mistake or reading.unusable
     if not (error or is_pruned) and (missing := spec.scoring.missing(reading.results)):
@@ -27,6 +33,18 @@ def ended_record(ending: Ending, last_report: Report | None, spec: Spec) -> dict
     state = "failed" if error else "pruned" if is_pruned else "completed"
     details = {"error": error, "results": reading.results, "notes": reading.notes}
     return record | {"state": state} | {key: value for key, value in details.items() if value}
+
+
+def _why_unfinished(answer: Any, last_report: Report, spec: Spec) -> str | None:
+    """A report is no answer, unless it is known to be that of the last step."""
+    step, max_step = last_report["step"], spec.early_stopping and spec.early_stopping.max_step
+    if max_step and step >= max_step:
+        return None
+    if answer is None:
+        return f"the objective returned nothing after reporting step {step:g}. Return its result"
+    if max_step and spec.command and answer == last_report:
+        return f"the command gave no result after reporting step {step:g} of {max_step:g}"
+    return None
 
 
 def finite(reports: list[Report]) -> list[Report]:

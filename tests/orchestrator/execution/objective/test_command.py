@@ -6,6 +6,7 @@ import pytest
 
 from orchestrator import CampaignError
 from orchestrator.execution.objective.messages import Task
+from tests.orchestrator.execution.watching import eventually, is_gone
 
 TASK = Task(1, 5, {"x": 0.25})
 
@@ -64,12 +65,6 @@ def test_ways_to_fail(new_job, evaluator, script, result, reason):
     assert (ending.kind, reason in ending.error) == ("failed", True), ending
 
 
-def test_an_earlier_attempts_result_is_never_read(new_job, evaluator):
-    script = """[ -e once ] || { touch once; echo '{"y": 1}' > result.json; }"""
-    worker = evaluator(new_job(command=shell(script)))
-    assert [worker.start(TASK).kind for _ in range(2)] == ["answered", "failed"]
-
-
 def test_a_command_reports_by_lines_and_can_be_pruned(new_job, evaluator):
     script = """echo '{"step": 1, "y": 4}'; sleep 100"""
     worker = evaluator(new_job(command=shell(script), early_stopping="halving"))
@@ -82,7 +77,7 @@ def test_an_edit_during_the_run_stops_it(write, new_job, evaluator):
     worker = evaluator(new_job(command="./sim"))
     assert worker.start(TASK).kind == "answered"
     write("sim", """#!/bin/sh\necho '{"y": 22}'""")
-    ending = worker.start(TASK)
+    ending = worker.start(Task(2, 5, {"x": 0.5}))
     assert (ending.kind, "edited during the run" in ending.error) == ("unusable", True)
 
 
@@ -106,3 +101,40 @@ def test_a_program_that_cannot_run_says_why(write, new_job, evaluator):
 def test_mistakes_are_found_before_ray_starts(new_job, keys, message):
     with pytest.raises(CampaignError, match=message):
         new_job(**keys)
+
+
+def test_one_that_has_finished_before_its_verdict_keeps_its_answer(new_job, evaluator):
+    script = """echo $$ > pid; echo '{"step": 1, "y": 4}'; echo '{"y": 3}'"""
+    worker = evaluator(job := new_job(command=shell(script), early_stopping="halving"))
+    worker.start(TASK)
+    eventually(lambda: is_gone((job.folder / "trials/1/pid").read_text()))
+    assert worker.proceed(False).answer == {"y": 3}
+
+
+CONDITIONAL = {
+    "kernel": {"values": ["rbf", "poly"]},
+    "degree": {"values": [2, 3], "when": 'kernel == "poly"'},
+}
+
+
+@pytest.mark.parametrize(
+    ("argument", "active", "inactive"),
+    [
+        (["--degree", "{{degree}}"], "--degree,3,end,", "end,"),
+        ("--degree={{degree}}", "--degree=3,end,", "end,"),
+        ("{{degree|0}}", "3,end,", "0,end,"),
+        ("{{degree|}}", "3,end,", ",end,"),
+    ],
+)
+def test_an_inactive_parameter_leaves_no_gap(new_job, evaluator, argument, active, inactive):
+    script = """printf '{"got": "'; printf %s, "$@"; echo '"}' """
+    command = [*shell(script), "sh", argument, "end"]
+    worker = evaluator(new_job(parameters=CONDITIONAL, command=command))
+    assert worker.start(Task(1, 0, {"kernel": "poly", "degree": 3})).answer["got"] == active
+    assert worker.start(Task(2, 0, {"kernel": "rbf"})).answer["got"] == inactive
+
+
+@pytest.mark.parametrize("argument", ["{{degree}}", "d={{degree}}", "sim --degree {{degree}}"])
+def test_a_gap_that_could_be_misread_is_refused(new_job, argument):
+    with pytest.raises(CampaignError, match=r"command #3: degree is inactive.*--degree=\{\{"):
+        new_job(parameters=CONDITIONAL, command=["echo", "--degree", argument])

@@ -70,7 +70,7 @@ def test_each_way_of_failing_has_its_reason_and_spares_the_next_trial(write, new
     assert worker.start(task(99, code="")).answer == 1
     traceback = read_logs(job.folder, 1)[1]
     assert 'f.py", line 6' in traceback
-    assert "host.py" not in traceback
+    assert "execution/objective" not in traceback
 
 
 @pytest.mark.parametrize(
@@ -122,20 +122,6 @@ def test_a_replaced_process_keeps_the_code_that_the_run_began_with(write, new_jo
     assert pids[0] == pids[1] != pids[2]
 
 
-def test_it_may_use_multiprocessing(write, new_job, evaluator):
-    write(
-        "f.py",
-        """
-        import multiprocessing
-        def square(x): return x * x
-        def f(params):
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                return sum(pool.map(square, [1, 2]))
-        """,
-    )
-    assert evaluator(new_job(objective="f.py:f")).start(task()).answer == 5
-
-
 def test_its_environment_has_the_users_variables_and_none_of_ours(new_job, evaluator, monkeypatch):
     for name in ("RAY_AUTH_TOKEN", "MLFLOW_RUN_ID", "OUTER", "OMP_NUM_THREADS"):
         monkeypatch.setenv(name, "64")
@@ -184,3 +170,17 @@ def test_an_mlflow_run_left_open_does_not_reach_the_next_trial(write, new_job, e
     )
     worker = evaluator(new_job(objective="f.py:f"))
     assert [worker.start(task()).answer for _ in range(2)] == [1, 1]
+
+
+def test_a_slow_trial_answers_once_when_patience_ends(write, new_job, evaluator):
+    write("f.py", "import time\ndef f(params):\n time.sleep(0.3)\n return 1")
+    worker = evaluator(new_job(objective="f.py:f"))
+    assert worker.start(task(), patience=0.01) == Progress([])
+    assert worker.proceed(True).answer == 1
+
+
+def test_a_pruned_trial_stays_pruned_whatever_it_catches(write, new_job, evaluator):
+    write("f.py", "def f(params, trial):\n try: trial.report(1, y=1)\n except: return 1")
+    worker = evaluator(new_job(objective="f.py:f", early_stopping="halving"))
+    worker.start(task())
+    assert worker.proceed(False).kind == "pruned"

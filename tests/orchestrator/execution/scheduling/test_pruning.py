@@ -3,22 +3,24 @@
 import numpy as np
 import pytest
 
-from orchestrator.execution.objective.messages import Rungs
 from orchestrator.execution.scheduling.pruning import Pruner
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.execution import EarlyStopping
 from orchestrator.spec.goals import Goal
+from orchestrator.spec.rungs import Rungs
 
 STEPS = 27
 
 
-def train(pruner, id, level):
+def train(pruner, id, level, last=STEPS - 1):
     trial = Trial(id, "running", {}, "dispatched", 0, curve=[])
-    for step in range(1, STEPS):
+    for step in range(1, last + 1):
         trial.curve.append({"step": step, "y": level})
         if not pruner.goes_on(trial):
+            trial.state = "pruned"
             break
-    trial.state = "completed" if step == STEPS - 1 else "pruned"
+    else:
+        trial.state = "completed"
     pruner.ended(trial)
     return trial
 
@@ -45,3 +47,34 @@ def test_the_median_rule_compares_with_completed_trials_also_after_a_restart():
     for judge in (pruner, Pruner(settings, goal, earlier)):
         assert len(train(judge, 3, 2.5).curve) == 5
         assert train(judge, 4, 1.5).state == "completed"
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_step": 9}, {"rule": "median", "min_step": 9}])
+def test_a_trial_that_reaches_the_last_step_completes(settings):
+    pruner = Pruner(EarlyStopping(**settings), Goal("y", "minimize"), [])
+    levels = np.random.default_rng(0).random(100)
+    trials = [train(pruner, id, level, last=9) for id, level in enumerate(levels)]
+    assert {trial.state for trial in trials if len(trial.curve) == 9} == {"completed"}
+
+
+def test_the_first_trials_are_not_pruned_where_none_has_gone_further():
+    pruner = Pruner(EarlyStopping(min_step=3), Goal("y", "minimize"), [])
+    trials = [Trial(id, "running", {}, "dispatched", 0, curve=[]) for id in range(6)]
+
+    def verdicts(step):
+        for trial in trials:
+            trial.curve.append({"step": step, "y": trial.id})
+        return [pruner.goes_on(trial) for trial in trials]
+
+    assert verdicts(3) == [True] * 6
+    trials[0].curve.append({"step": 5, "y": 0})
+    assert pruner.goes_on(trials.pop(0))
+    assert verdicts(4) == [False] * 5
+
+
+def test_one_that_returns_early_only_delays_the_verdict_on_others():
+    pruner = Pruner(EarlyStopping(), Goal("y", "minimize"), [])
+    train(pruner, 1, 0.0)
+    train(pruner, 2, 0.0, last=1)
+    assert train(pruner, 3, 5.0, last=1).state == "completed"
+    assert len(train(pruner, 4, 5.0).curve) == 2
