@@ -189,7 +189,8 @@ class Campaign:
 
         follow(self.folder, address)
         self._change({"budget": budget, "workers": workers, "strategy": strategy}, fresh=fresh)
-        return submit(self, address, objective, same_objective=same_objective)
+        campaign = self.store, self.folder, self.source, self.given, self.mirror
+        return submit(*campaign, address, objective, same_objective=same_objective)
 
     def fetch(self, address: str | None = None, *, abandon: bool = False) -> None:
         """Bring a submitted campaign's results, logs and trials' files here.

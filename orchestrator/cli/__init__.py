@@ -18,7 +18,8 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """A summary that is too long for the terminal is wrapped, where click would cut it."""
-        rows = [(n, c.get_short_help_str(limit=sys.maxsize)) for n, c in self.commands.items()]
+        shown = (each for each in self.commands.items() if not each[1].hidden)
+        rows = [(name, command.get_short_help_str(limit=sys.maxsize)) for name, command in shown]
         with formatter.section("Commands"):
             formatter.write_dl(rows)
 

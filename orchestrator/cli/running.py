@@ -120,6 +120,11 @@ def logs(
     """
     campaign = load(file, directory, look=True)
     only = position if trial is None else trial
+    if follow and folders.away_at(campaign.folder):
+        from orchestrator.remote.submission import relay_logs
+
+        relay_logs(campaign.folder, campaign.store, only, partial(click.echo, nl=False))
+        return
     shown: dict[int, int] = {}  # how much of each trial's log
     while True:
         is_last = not (follow and campaign.status()["running"])

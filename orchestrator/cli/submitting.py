@@ -1,6 +1,5 @@
 """Commands that send a campaign to a cluster, and bring it home."""
 
-import json
 import shlex
 from pathlib import Path
 from typing import Any
@@ -45,11 +44,11 @@ def submit(
     Example:
       orchestrator submit svm.yaml --address http://127.0.0.1:8265
     """
-    from orchestrator.remote.submission import follow, submit
+    from orchestrator.remote.submission import follow
 
     follow(folders.locate(file, directory), address)  # edits take effect only once it is home
     campaign = load(file, directory, set=changes, offline=True, **settings)
-    submitted = submit(campaign, address, None, same_objective=same_objective)
+    submitted = campaign.submit(address, same_objective=same_objective)
     if submitted:
         named = shlex.join([str(file), *(["--dir", str(directory)] if directory else [])])
         say(f"Submitted. Its folder on the head is {submitted.folder}")
@@ -95,7 +94,7 @@ def on_head(request: str) -> None:
     """
     from orchestrator.remote.head import answer
 
-    answer(json.loads(request))
+    answer(request)
 
 
 COMMANDS = [submit, fetch, on_head]

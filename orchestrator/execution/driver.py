@@ -54,8 +54,8 @@ def run(
     """
     if sys.platform == "win32":
         raise CampaignError(
-            "`run` needs Linux or macOS. On Windows, run it inside WSL, `submit` it to a "
-            "cluster, or run the trials yourself with `ask` and `tell`."
+            "`run` needs Linux or macOS. On Windows, run it inside WSL, "
+            "or run the trials yourself with `ask` and `tell`."
         )
     signals = _Signals()
     if is_wanted(store, job, same_objective=same_objective):

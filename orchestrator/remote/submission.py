@@ -7,12 +7,10 @@ and the one here is a copy that follows it record for record. Then the campaign 
 import io
 import json
 import logging
-import re
+import sys
 import tarfile
-import time
-from base64 import b64decode
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,19 +22,19 @@ from orchestrator.errors import CampaignError, RunError
 from orchestrator.journal import folder as folders
 from orchestrator.journal.storage import Row
 from orchestrator.journal.store import Store
-from orchestrator.remote import head
-from orchestrator.remote.jobs_api import OVER, Jobs, web_address
+from orchestrator.journal.summary import Stop
+from orchestrator.remote.jobs_api import Jobs, web_address
+from orchestrator.remote.messages import Cursor, News, Question, Request, Started, Warned, replies
+from orchestrator.spec.model import Spec
+from orchestrator.spec.source import Source
+from orchestrator.tracking.mirror import Mirror
 from orchestrator.wording import counted
 
 if TYPE_CHECKING:
-    from orchestrator.campaign import Campaign
-    from orchestrator.remote.payload import Order
+    from orchestrator.remote.payload import Payload
 
 ABANDON = "To go on from the results that are here, use `orchestrator fetch FILE --abandon`."
-WORKER_WAIT_SECONDS = 45
 MOST_WARNINGS = 10  # passed on at a time
-WORKING = re.compile(r"workers? busy")  # in the progress lines of the job's output
-WARNING = re.compile(r"^Warning: (.*)\n", re.MULTILINE)
 log = logging.getLogger("orchestrator")
 
 
@@ -46,32 +44,45 @@ class Submission:
 
     address: str
     job: str = ""  # Ray's name for it
-    folder: str = ""  # the campaign's, on the head
+    folder: str = ""  # the campaign's, on the head, which is named by the campaign's id
     seen: int = 0  # how many records the head is known to have had
     warnings: int = 0  # how many of the job's have been passed on
-    cursors: dict[str, head.Cursor] = field(default_factory=dict)  # how far its files have come
+    cursors: dict[str, Cursor] = field(default_factory=dict)  # how far its files have come
 
 
 def submit(
-    campaign: Campaign, address: str | None, objective: Any, *, same_objective: bool
+    store: Store,
+    folder: Path,
+    source: Source,
+    given: Spec,
+    mirror: Mirror,
+    address: str | None,
+    objective: Callable[..., Any] | None,
+    *,
+    same_objective: bool,
 ) -> Submission | None:
     """Returns once the campaign is under way, or None if its budget is already met."""
+    if sys.platform == "win32":
+        raise CampaignError(
+            "`submit` needs Linux or macOS, as the project's paths go with it to the cluster. "
+            "On Windows, run it inside WSL."
+        )
     from orchestrator.execution.driver import is_wanted
-    from orchestrator.remote.payload import Order
+    from orchestrator.remote.payload import prepare
 
-    folders.refuse_if_away(campaign.folder)
-    order = Order.prepare(campaign, objective)
-    campaign.mirror.close()
-    with _remote(campaign.folder, campaign.store, address) as remote:
-        news = remote.catch_up()
-        if news["running"]:
-            raise RunError(f"The campaign is already running on the head, in {news['folder']}.")
-        if not is_wanted(campaign.store, order.job, same_objective=same_objective):
+    folders.refuse_if_away(folder)
+    with source.explained():
+        job, payload = prepare(given, source.base, folder, objective, mirror.destination())
+    mirror.close()
+    with _remote(folder, store, address) as remote:
+        if (news := remote.catch_up()).is_running:
+            raise RunError(f"The campaign is already running on the head, in {news.folder}.")
+        if not is_wanted(store, job, same_objective=same_objective):
             return None
-        log.info("Sending %s.", counted(order.files.count, "file"))
-        if order.files.withheld:
-            log.info("Keeping back what may be secret: %s.", ", ".join(order.files.withheld))
-        remote.hand_over(order)
+        log.info("Sending %s.", counted(payload.files.count, "file"))
+        if payload.files.withheld:
+            log.info("Keeping back what may be secret: %s.", ", ".join(payload.files.withheld))
+        remote.hand_over(payload)
         return remote.known
 
 
@@ -101,6 +112,21 @@ def stop(folder: Path, store: Store, *, now: bool) -> bool:
     return bool(folders.away_at(folder))
 
 
+def relay_logs(
+    folder: Path, store: Store, trial: int | None, write: Callable[[str], None]
+) -> None:
+    """`logs --follow`, as one job on the head."""
+    with _remote(folder, store) as remote:
+        jobs, job, there = remote.jobs, f"orchestrator-logs-{uuid4().hex}", remote.known.folder
+    jobs.start(job, ["logs", "--follow", there, *([] if trial is None else [str(trial)])])
+    try:
+        jobs.relay(job, write)
+        list(jobs.watch(job))
+    finally:
+        with suppress(CampaignError):
+            jobs.stop(job)
+
+
 @contextmanager
 def _remote(folder: Path, store: Store, address: str | None = None) -> Iterator[_Remote]:
     memory = folder / folders.SUBMISSION
@@ -108,7 +134,9 @@ def _remote(folder: Path, store: Store, address: str | None = None) -> Iterator[
         raise CampaignError("The campaign has not been submitted. Name a cluster with --address.")
     # Another command must not take a job that is still being uploaded for one that is over.
     with FileLock(memory.with_suffix(".lock")):
-        known = Submission(**json.loads(memory.read_text())) if memory.exists() else Submission("")
+        known = (
+            Submission(**json.loads(memory.read_bytes())) if memory.exists() else Submission("")
+        )
         if address and (address := web_address(address)) != known.address:
             # While it is away, this can only be a new way to the same head.
             known = known if folders.away_at(folder) else Submission(address)
@@ -119,100 +147,98 @@ def _remote(folder: Path, store: Store, address: str | None = None) -> Iterator[
 class _Remote:
     def __init__(self, folder: Path, store: Store, known: Submission) -> None:
         self._folder, self._store, self.known = folder, store, known
-        self._jobs = Jobs(known.address)
+        self.jobs = Jobs(known.address)
+        self._forget_the_original()
 
-    def catch_up(self, parts: Sequence[str] = ("logs",), stop: str | None = None) -> Any:
+    def catch_up(self, parts: Sequence[str] = ("logs",), stop: Stop | None = None) -> News:
         """Bring the head's new records here, with the files of these `parts` of its folder."""
         is_away = bool(folders.away_at(self._folder))
-        job = self._jobs.state(self.known.job) if is_away else None  # before the last records
-        news = self._take_all_news(parts, stop)
+        job = self.jobs.state(self.known.job) if is_away else None  # before the last records
+        while (news := self._take_news(parts, stop)).has_more:
+            pass
         if job:
-            self._pass_on_warnings(self._jobs.output(self.known.job))
-        if job and job["status"] not in OVER:
-            if stop and not news["stopping"]:
-                self._jobs.stop(self.known.job)
-        elif is_away and not news["running"]:
+            self._pass_on_warnings(self.jobs.output(self.known.job))
+        if job and not job.is_over:
+            if stop and not news.is_stopping:
+                self.jobs.stop(self.known.job)
+        elif is_away and not news.is_running:
             self.take_back()
-            if job and job["status"] == "FAILED":
-                log.warning("%s", self._jobs.failure(job))
+            if job and job.status == "FAILED":
+                log.warning("%s", job.failure)
         return news
 
-    def hand_over(self, order: Order) -> None:
-        known, journal = self.known, self._store.journal
+    def hand_over(self, payload: Payload) -> None:
         with self._store.transaction() as state:
+            self._forget_the_original()
+            known, journal = self.known, self._store.journal
             lacking = tuple(journal.read(known.seen))
-            upload = replace(order, after=journal.record(known.seen), records=lacking).zipped()
+            upload = replace(payload, common=journal.record(known.seen), rows=lacking).zipped()
             known.job, known.warnings = f"orchestrator-{state.id[:8]}-{uuid4().hex[:8]}", 0
             self._remember()
             folders.write_durably(self._folder / folders.AWAY, known.address)
         try:
-            self._jobs.start(known.job, self._request(run=True), upload)
+            self._start(known.job, None, upload)
             self._wait_for_a_worker()
         except CampaignError:
-            job = self._jobs.state(known.job)
-            if not job or job["status"] in OVER:
-                self._take_all_news(("logs",), None)
+            if not (job := self.jobs.state(known.job)) or job.is_over:
+                while self._take_news(("logs",), None).has_more:
+                    pass
                 self.take_back()
             raise
         known.seen += len(lacking)
         self._remember()
 
-    def _wait_for_a_worker(self) -> None:
-        """An objective that cannot even start should say so while someone is watching."""
-        deadline = time.monotonic() + WORKER_WAIT_SECONDS
-        for _ in self._jobs.watch(self.known.job):
-            output = self._jobs.output(self.known.job)
-            self._pass_on_warnings(output)
-            if WORKING.search(output):
-                return
-            if head.ACCEPTED in output and time.monotonic() > deadline:
-                log.info("No worker is ready yet. The job will go on waiting for one.")
-                return
-
-    def _pass_on_warnings(self, output: str) -> None:
-        warnings = WARNING.findall(output)
-        for warning in warnings[self.known.warnings :][-MOST_WARNINGS:]:
-            log.warning("On the head: %s", warning)
-        if len(warnings) > self.known.warnings:
-            self.known.warnings = len(warnings)
-            self._remember()
-
     def take_back(self) -> None:
         self._remember()
         (self._folder / folders.AWAY).unlink(missing_ok=True)
 
-    def _take_all_news(self, parts: Sequence[str], stop: str | None) -> Any:
-        while (news := self._take_news(parts, stop))["has_more"]:
-            pass
-        return news
+    def _forget_the_original(self) -> None:
+        """A copy that has become a campaign of its own has a new folder on the head."""
+        root, _, name = self.known.folder.rpartition("/")
+        if name not in ("", id := self._store.state.id):
+            self.known = Submission(self.known.address, folder=f"{root}/{id}")
 
-    def _take_news(self, parts: Sequence[str], stop: str | None) -> Any:
-        known, after = self.known, self._store.refresh().last_record
+    def _wait_for_a_worker(self) -> None:
+        for _ in self.jobs.watch(self.known.job):
+            self._pass_on_warnings(output := self.jobs.output(self.known.job))
+            for started in replies(Started, output):
+                if not started.has_worker:
+                    log.info("No worker is ready yet. The job will go on waiting for one.")
+                return
+
+    def _pass_on_warnings(self, output: str) -> None:
+        if new := replies(Warned, output)[self.known.warnings :]:
+            for each in new[-MOST_WARNINGS:]:
+                log.warning("On the head: %s", each.warning)
+            self.known.warnings += len(new)
+            self._remember()
+
+    def _take_news(self, parts: Sequence[str], stop: Stop | None) -> News:
+        known, job = self.known, f"orchestrator-news-{uuid4().hex}"
         cursors = {part: known.cursors.get(part, (0, "")) for part in parts}
-        with self._errand(after=after, cursors=cursors, stop=stop) as reply:
-            *files, last = reply.getmembers()
-            news = json.load(reply.extractfile(last))  # type: ignore[arg-type]
-            common = news["common"] and Row(*news["common"])
-            length = (common.number if common else 0) + len(news["records"])
-            known.folder = news["folder"]
-            self._compare(common, length)
-            if news["records"]:
-                self._store.extend(common, [Row(*each) for each in news["records"]])
-            reply.extractall(self._folder, filter(self._is_newer, files), filter="data")
+        after = self._store.refresh().last_record
+        self._start(job, Question(after=after, cursors=cursors, stop=stop))
+        list(self.jobs.watch(job))
+        [news] = replies(News, self.jobs.output(job))
+        self.jobs.forget(job)
+        known.folder = news.folder
+        length = (news.common.number if news.common else 0) + len(news.rows)
+        self._compare(news.common, length)
+        if news.rows:
+            self._store.extend(news.common, news.rows)
+        with tarfile.open(fileobj=io.BytesIO(news.files)) as files:
+            files.extractall(self._folder, filter(self._is_newer, files), filter="data")
         if folders.away_at(self._folder):
             folders.write_durably(self._folder / folders.AWAY, known.address)  # it may have moved
-        known.seen, known.cursors = length, known.cursors | news["cursors"]
+        known.seen, known.cursors = length, known.cursors | news.cursors
         self._remember()
         return news
 
     def _is_newer(self, file: tarfile.TarInfo) -> bool:
         """A trial that was cut short there may since have been run again here."""
         here = self._folder / file.name
-        return (
-            not here.exists()
-            or here.stat().st_mtime <= file.mtime
-            or bool(folders.away_at(self._folder))
-        )
+        is_away = bool(folders.away_at(self._folder))
+        return is_away or not here.exists() or here.stat().st_mtime <= file.mtime
 
     def _compare(self, common: Row | None, length: int) -> None:
         place, seen = f"{self.known.folder} on the head", self.known.seen
@@ -232,18 +258,9 @@ class _Remote:
             )
         log.warning("The journal in %s %s. The one here is complete.", place, state)
 
-    def _errand(self, **request: Any) -> tarfile.TarFile:
-        """A short job, since its output is the only way back that the Jobs API offers."""
-        job = f"orchestrator-news-{uuid4().hex}"
-        self._jobs.start(job, self._request(**request))
-        for _ in self._jobs.watch(job):
-            pass
-        reply = self._jobs.output(job).rpartition(head.REPLY)[2].partition("\n")[0]
-        self._jobs.forget(job)
-        return tarfile.open(fileobj=io.BytesIO(b64decode(reply)))
-
-    def _request(self, **details: Any) -> dict[str, Any]:
-        return {"release": head.release(), "campaign": self._store.state.id, **details}
+    def _start(self, job: str, question: Question | None, upload: bytes | None = None) -> None:
+        request = Request(campaign=self._store.state.id, question=question)
+        self.jobs.start(job, ["on-head", request.model_dump_json()], upload)
 
     def _remember(self) -> None:
         folders.write_durably(self._folder / folders.SUBMISSION, json.dumps(asdict(self.known)))

@@ -6,7 +6,6 @@ import select
 import socket
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
 from unittest.mock import patch
@@ -17,7 +16,6 @@ import pytest
 
 from deploy.local_cluster import LocalCluster
 from orchestrator import Campaign
-from orchestrator.journal.storage import Journal
 from tests.orchestrator.execution.watching import eventually
 
 pytestmark = [
@@ -75,6 +73,13 @@ def mlflow(cluster, path, **body):
     headers = {"Content-Type": "application/json"}
     with urlopen(Request(url, json.dumps(body).encode(), headers)) as reply:
         return json.load(reply)
+
+
+def jobs_started(cluster):
+    """Ray keeps the output of every job, even of those that it was told to forget."""
+    logs = list(Path(cluster.scratch).glob("head/session_2*/logs/job-driver-*"))
+    assert logs
+    return len(logs)
 
 
 def test_nothing_listens_beyond_loopback_and_a_token_is_needed(cluster, command, monkeypatch):
@@ -141,11 +146,14 @@ def test_a_submitted_simulator_outlives_its_terminal_and_a_node(cluster, project
         os.killpg(terminal.pid, 0)  # nothing of it is left
 
     eventually((on_head / "logs/6.log").exists)  # while the trial is still running
-    looked = command("logs", file, 6)
-    assert looked.stdout == "trial 6 begins\n"
-    cluster.kill(next(name for name in cluster.nodes if f"/{name}/" in gate.read_text()))
-    with closing(Journal(on_head)) as journal:
-        eventually(lambda: journal.read_summary()["run"].get("ended"))
+    follow = [sys.executable, "-m", "orchestrator", "logs", file, "6", "--follow"]
+    with subprocess.Popen(follow, stdout=subprocess.PIPE, text=True) as follower:
+        assert follower.stdout.readline() == "trial 6 begins\n"
+        assert (project / "sim.campaign/logs/6.log").read_text() == "trial 6 begins\n"
+        jobs = jobs_started(cluster)
+        cluster.kill(next(name for name in cluster.nodes if f"/{name}/" in gate.read_text()))
+        assert follower.stdout.read() == "trial 6 begins\n"  # the retry, and then the run ends
+    assert (follower.returncode, jobs_started(cluster)) == (0, jobs)
     eventually(lambda: "home again" in command("fetch", file).stderr)
 
     trials = json.loads(command("trials", file, "--json").stdout)

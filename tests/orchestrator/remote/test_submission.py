@@ -2,9 +2,13 @@
 
 import io
 import json
+import logging
 import os
+import pickle
 import shutil
+import sys
 from contextlib import chdir, redirect_stdout
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 from zipfile import ZipFile
@@ -12,9 +16,9 @@ from zipfile import ZipFile
 import pytest
 
 from orchestrator import Campaign, CampaignError
-from orchestrator.execution.ray import driver
+from orchestrator.execution import driver
 from orchestrator.journal import folder
-from orchestrator.remote import head, jobs_api, submission
+from orchestrator.remote import head, jobs_api, messages, submission
 
 CAMPAIGN = """
 objective: f.py:f
@@ -26,6 +30,7 @@ tracking: false
 """
 SUBMIT = ("submit", "c.yaml", "--address", "head")
 TOKEN = "cluster" * 4
+log = logging.getLogger("orchestrator")
 
 
 class Head(jobs_api.Jobs):
@@ -44,30 +49,33 @@ class Head(jobs_api.Jobs):
         [only] = (each for each in self.root.iterdir() if each.is_dir())
         return only
 
-    def start(self, job, request, upload=None):
+    def start(self, job, arguments, upload=None):
         self.state(job)
         if upload:
             ZipFile(io.BytesIO(upload)).extractall(self.root)
-            self.uploaded += (self.root / "order").read_bytes()
+            self.uploaded += (self.root / "payload").read_bytes()
         config = {head.JOB_CONFIG: '{"runtime_env": {"working_dir": ""}}'}
         state = self.jobs[job] = {"status": "RUNNING" if upload else "SUCCEEDED"}
         with (
             chdir(self.root),
             patch.dict(os.environ, self.environment | config, clear=True),
-            patch.object(driver, "run_job", self._begin),
+            patch.object(driver, "run", self._begin),
+            patch.object(head, "_announce_start", lambda *arguments: None),
+            patch.object(log, "handlers", []),
             redirect_stdout(io.StringIO()) as output,
         ):
             try:
-                head.answer(json.loads(json.dumps(request)))
+                head.answer(arguments[1])
             except CampaignError as error:
                 state |= {"status": "FAILED", "message": str(error), "driver_exit_code": 2}
         state["output"] = output.getvalue()
 
-    def _begin(self, campaign, job, **options):
-        self.job, self.tracking = job, campaign.given.tracking
-        self.lock = folder.coordinator_lock(campaign.folder)
+    def _begin(self, store, job, mirror, **options):
+        self.job, self.tracking = job, mirror.destination()
+        self.lock = folder.coordinator_lock(job.folder)
         self.lock.acquire()
-        print("Warning: something to know\n0/1 worker busy")
+        log.warning("something to know")
+        messages.send(messages.Started(has_worker=True))
 
     def work(self, trials):
         with Campaign(self.folder) as campaign:
@@ -84,7 +92,7 @@ class Head(jobs_api.Jobs):
     def state(self, job):
         if self.is_down:
             raise CampaignError("Cannot reach the cluster.")
-        return self.jobs.get(job)
+        return (state := self.jobs.get(job)) and jobs_api.State(**state)
 
     def output(self, job):
         return self.jobs[job]["output"]
@@ -115,7 +123,7 @@ def add_here(value=0.5):
 
 
 def test_history_goes_along_and_results_come_home(cluster, command, monkeypatch):
-    monkeypatch.setattr(head, "RECORDS_AT_ONCE", 3)
+    monkeypatch.setattr(head, "ROWS_AT_ONCE", 3)
     monkeypatch.setattr(head, "BYTES_AT_ONCE", 1500)
     campaign_id = add_here()
     assert "On the head: something to know" in command(*SUBMIT).stderr
@@ -247,6 +255,8 @@ env: {LICENCE: '${LICENCE}', API_KEY: planted-3, MODE: planted-5}"""
     files = [*cluster.root.rglob("*"), *Path("c.campaign").rglob("*")]
     kept = b"".join(each.read_bytes() for each in files if each.is_file())
     assert b"lambda params" in cluster.uploaded
+    sent = messages.unseal(pickle.loads((cluster.root / "payload").read_bytes()).sealed)
+    assert b"planted" not in sent.replace(b"planted-5", b"")
     for secret in (b"planted", TOKEN.encode()):
         assert secret not in cluster.uploaded + kept + said.encode()
 
@@ -258,6 +268,18 @@ def test_a_callable_and_a_strategy_of_ones_own_are_sent(cluster, write):
     assert cluster.job.program.pickled
     assert (cluster.job.base / "own.py").is_relative_to(cluster.folder)
     assert (cluster.job.base / "own.py").exists()
+
+
+def test_another_python_is_refused_before_anything_is_sent(cluster, command, monkeypatch):
+    monkeypatch.setattr(submission, "Request", partial(messages.Request, python="3.99"))
+    refusal = command(*SUBMIT, status=2).stderr
+    assert "Python 3.99" in refusal and "Python {}.{}".format(*sys.version_info) in refusal
+    assert not cluster.uploaded
+    add_here()
+
+
+def test_the_heads_own_command_is_not_in_the_help(command):
+    assert "on-head" not in command("--help").stdout
 
 
 def test_a_spent_budget_is_not_submitted(cluster, command):
