@@ -49,36 +49,40 @@ def loss(params, trial):
 """
 
 
+def new_node(address: str) -> Any:
+    """Add a node with one CPU to the Ray that this process has started."""
+    import ray
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    settings = RayParams(
+        gcs_address=address,
+        num_cpus=1,
+        object_store_memory=10**8,
+        dashboard_agent_listen_port=0,
+        temp_dir=ray._private.worker._global_node.temp_dir,
+    )
+    with suppress(Exception):  # on a crowded machine, Ray gives up on a slow start
+        return Node(settings, head=False)
+    return new_node(address)
+
+
 def serve_cluster() -> None:
     """A head with no CPU and two nodes, which are replaced when they die, until input ends."""
     import select
 
     import ray
-    from ray._private.node import Node
-    from ray._private.parameter import RayParams
 
     from orchestrator.execution.ray.connection import private
-
-    def new_node() -> Node:
-        settings = RayParams(
-            gcs_address=address,
-            num_cpus=1,
-            object_store_memory=10**8,
-            dashboard_agent_listen_port=0,
-            temp_dir=ray._private.worker._global_node.temp_dir,
-        )
-        with suppress(Exception):  # on a crowded machine, Ray gives up on a slow start
-            return Node(settings, head=False)
-        return new_node()
 
     quick = {"health_check_period_ms": 500, "health_check_initial_delay_ms": 1000}
     with private(num_cpus=0, _system_config=quick):
         address = ray.get_runtime_context().gcs_address
-        nodes = [new_node(), new_node()]
+        nodes = [new_node(address), new_node(address)]
         ours = {name: value for name, value in os.environ.items() if name.startswith("RAY_")}
         print(json.dumps([address, ours]), flush=True)
         while not select.select([sys.stdin], [], [], 0.2)[0]:
-            nodes = [new_node() if node.dead_processes() else node for node in nodes]
+            nodes = [new_node(address) if node.dead_processes() else node for node in nodes]
 
 
 def descendants(*words: str) -> list[psutil.Process]:

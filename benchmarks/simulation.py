@@ -22,8 +22,10 @@ from orchestrator.execution.scheduling.executor import (
 )
 from orchestrator.execution.scheduling.loop import Loop
 from orchestrator.execution.scheduling.messages import Launch
+from orchestrator.journal.trial import Trial
 
 MESSAGE_SECONDS = 0.001  # each way between the coordinator and a worker
+LAUNCH = Launch("simulated", 0, {})
 
 type Behaviour = Callable[[Task, Seat], Ending]  # its `seconds` say how long the attempt takes
 
@@ -37,6 +39,7 @@ class Simulation:
         behave: Behaviour,
         nodes: dict[str, int],
         stopwatch: Callable[[], float] = time.perf_counter,
+        launch: Launch = LAUNCH,
     ) -> None:
         """`nodes` gives the number of workers on each."""
         self.attempts: list[tuple[float, float, Task, Seat]] = []  # with their start and end
@@ -46,7 +49,7 @@ class Simulation:
         self._calendar: list[tuple[float, int, Event]] = []
         self._numbers = count()
         self._vacant = Counter(nodes)
-        self.loop = Loop(campaign.store, campaign.folder, self, Launch("simulated", 0, {}))
+        self.loop = Loop(campaign.store, campaign.folder, self, launch)
         self.scheduler, self.step = self.loop.scheduler, self.loop.step
 
     def run(self) -> Simulation:
@@ -65,7 +68,7 @@ class Simulation:
             self._vacant[node] -= 1
             self.at(self._now, Joined(Seat(f"{node}:{next(self._numbers)}", node)))
 
-    def reattach(self, task: Task, attempt: int) -> Seat | None:
+    def reattach(self, trial: Trial, task: Task) -> Seat | None:
         return None
 
     def start(self, seat: Seat, tasks: Sequence[Task]) -> None:

@@ -1,7 +1,7 @@
 """Instant trials on two workers under random search: `python -m benchmarks.throughput`.
 
-By default, the whole command with MLflow on, beside Ray Tune. With `--long N`, one run of N trials
-without tracking, for its pace, its memory and the time that `status` takes.
+By default, beside bare calls of Ray actors. With `--tune`, the whole command with MLflow on,
+beside Ray Tune. With `--long N`, one run of N trials, for its pace, memory and `status`.
 """
 
 import argparse
@@ -50,6 +50,30 @@ def tune(folder: str, trials: int) -> None:
     Path(folder, "rate").write_text(str(rate(ends)))
 
 
+def bare_calls(calls: int) -> float:
+    """Calls a second of two actors, each called again as soon as it answers."""
+    import ray
+
+    from orchestrator.execution.ray.connection import private
+
+    @ray.remote
+    class Bare:
+        def loss(self, params: dict[str, float]) -> float:
+            return params["x"] ** 2 + params["y"] ** 2
+
+    with private(num_cpus=2):
+        actors, point, ends = [Bare.remote(), Bare.remote()], {"x": 0.1, "y": 0.2}, []
+        ray.get([actor.loss.remote(point) for actor in actors])
+        running = {actor.loss.remote(point): actor for actor in actors}
+        while len(ends) < calls:
+            [done], _ = ray.wait(list(running))
+            ray.get(done)
+            ends.append(time.perf_counter())
+            actor = running.pop(done)
+            running[actor.loss.remote(point)] = actor
+    return rate(ends)
+
+
 def rate(ends: list[float]) -> float:
     """Trials a second, from the first result to the last."""
     return (len(ends) - 1) / (max(ends) - min(ends))
@@ -65,6 +89,16 @@ def timed(folder: Path, *command: str) -> float:
 def endings(folder: Path) -> list[float]:
     with Campaign.load(folder / "instant.yaml", look=True) as campaign:
         return sorted(datetime.fromisoformat(t.ended).timestamp() for t in campaign.trials)
+
+
+def beside_bare_calls(folder: Path, trials: int) -> None:
+    timed(
+        folder, COMMAND, "run", "instant.yaml", "--budget", str(trials), "--set", "tracking=false"
+    )
+    ours, bare = rate(endings(folder)), bare_calls(trials)
+    print(f"trials a second          {ours:.0f}")
+    print(f"bare Ray calls a second  {bare:.0f}")
+    print(f"ratio                    {ours / bare:.0%}")
 
 
 def beside_tune(folder: Path, trials: int) -> None:
@@ -101,7 +135,8 @@ def long_run(folder: Path, trials: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, help="5,000, or 200 beside Tune")
+    parser.add_argument("--tune", action="store_true")
     parser.add_argument("--long", type=int, metavar="N")
     options = parser.parse_args()
     os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -111,8 +146,10 @@ def main() -> None:
         (folder / "instant.py").write_text(OBJECTIVE)
         if options.long:
             long_run(folder, options.long)
+        elif options.tune:
+            beside_tune(folder, options.trials or 200)
         else:
-            beside_tune(folder, options.trials)
+            beside_bare_calls(folder, options.trials or 5000)
 
 
 if __name__ == "__main__":

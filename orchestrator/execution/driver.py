@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +17,7 @@ import psutil
 from orchestrator.errors import CampaignError, RunError
 from orchestrator.execution.objective.fingerprint import refuse_if_changed
 from orchestrator.execution.objective.messages import Job
+from orchestrator.execution.objective.process_tree import IS_SUPPORTED
 from orchestrator.execution.progress import Display
 from orchestrator.execution.scheduling.messages import Failed, Finished, Launch, News, Refused
 from orchestrator.journal import folder as folders
@@ -52,7 +52,7 @@ def run(
 
     A run that Ctrl-C has ended raises KeyboardInterrupt instead of waiting.
     """
-    if sys.platform == "win32":
+    if not IS_SUPPORTED:
         raise CampaignError(
             "`run` needs Linux or macOS. On Windows, run it inside WSL, "
             "or run the trials yourself with `ask` and `tell`."

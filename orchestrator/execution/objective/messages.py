@@ -107,16 +107,6 @@ type ToChild = Load | Task | bool | None  # a bool answers `Progress`, and None 
 type FromChild = Loaded | Progress | TrapsSignals | Ending
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """How a run ended."""
-
-    ending: str | None = None
-    failure: str | None = None
-    is_mistake: bool = False  # the failure came before any worker was ready
-    is_refused: bool = False  # another coordinator has the campaign
-
-
 def trial_folder(folder: Path, name: object) -> Path:
     return folder / "trials" / str(name)
 

@@ -1,9 +1,11 @@
 """The two kinds of Ray actor. Each imports the rest only after putting its path in order."""
 
+import math
 import os
 import signal
 import socket
 import sys
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +15,8 @@ from orchestrator.execution.objective.messages import Ending, Job, Progress, Tas
 from orchestrator.execution.scheduling.executor import Seat
 from orchestrator.execution.scheduling.messages import Launch, News, Outcome
 from orchestrator.journal.summary import Stop
+
+PATIENCE_SECONDS = 1.0  # with several tasks that were expected to be quick
 
 
 class Site(NamedTuple):
@@ -44,7 +48,17 @@ class Worker:
         return seat, self._evaluator.load()
 
     def start(self, tasks: Sequence[Task]) -> list[Progress | Ending]:
-        return [Ending("interrupted") if self._is_terminated else self._evaluator.start(tasks[0])]
+        """A slow trial holds up neither the results before it nor the tasks after it."""
+        deadline = time.monotonic() + (PATIENCE_SECONDS if len(tasks) > 1 else math.inf)
+        replies: list[Progress | Ending] = []
+        for task in tasks:
+            if self._is_terminated:
+                return [*replies, Ending("interrupted")]
+            replies.append(reply := self._evaluator.start(task, deadline - time.monotonic()))
+            is_routine = isinstance(reply, Ending) and reply.kind in ("answered", "failed")
+            if not is_routine or time.monotonic() > deadline:
+                break
+        return replies
 
     def proceed(self, go_on: bool) -> list[Progress | Ending]:
         return [self._evaluator.proceed(go_on)]

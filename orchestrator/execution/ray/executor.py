@@ -13,6 +13,7 @@ from ray.exceptions import ActorDiedError, OutOfMemoryError, RayError, RayTaskEr
 
 from orchestrator.execution.objective.messages import Ending, Job, Progress, Task
 from orchestrator.execution.objective.process_tree import GRACE_SECONDS
+from orchestrator.execution.objective.receipts import collect
 from orchestrator.execution.ray import internals
 from orchestrator.execution.ray.actors import Site, Worker
 from orchestrator.execution.scheduling import capacity
@@ -26,6 +27,7 @@ from orchestrator.execution.scheduling.executor import (
     Seat,
     Unfit,
 )
+from orchestrator.journal.trial import Trial
 from orchestrator.spec.model import Spec
 from orchestrator.wording import counted
 
@@ -46,7 +48,7 @@ class Member:
 class RayExecutor(RealTime):
     def __init__(self, job: Job, spec: Spec, site: Site, run: str) -> None:
         super().__init__()
-        self._spec, self._site = spec, site
+        self._job, self._spec, self._site = job, spec, site
         self._arguments = ray.put(job), site, run, ray.get_runtime_context().current_actor
         self._class: Any = ray.remote(Worker)
         self._need = capacity.need_of(spec.resources)
@@ -79,9 +81,13 @@ class RayExecutor(RealTime):
         for _ in range(int(min(wanted, most)) - len(self._members)):
             self._hire()
 
-    def reattach(self, task: Task, attempt: int) -> Seat | None:
-        """Workers end with their coordinator. A result that one left is found by the next."""
-        return None
+    def reattach(self, trial: Trial, task: Task) -> Seat | None:
+        """Workers end with their coordinator, but a command may have left its result."""
+        if not (ending := collect(self._job, task)):
+            return None
+        seat = Seat(f"{trial.worker} for {trial.id}", "of an earlier run")
+        self._events += [Replied(seat, [ending]), Left(seat, "its run is over")]
+        return seat
 
     def start(self, seat: Seat, tasks: Sequence[Task]) -> None:
         if member := self._seated.get(seat):

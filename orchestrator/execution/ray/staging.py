@@ -50,7 +50,7 @@ class Stager:
         """Yields a name for the run."""
         run, beacon = uuid4().hex, self._job.folder / BEACON
         with suppress(OSError):  # a full disk is the journal's to report
-            beacon.write_text(run)
+            beacon.write_text(run, "ascii")
         try:
             yield run
         finally:
@@ -79,7 +79,7 @@ def evaluator_here(
     job: Job, run: str, coordinator: Any, is_interrupted: Callable[[], bool]
 ) -> Evaluator | StagedEvaluator:
     with suppress(OSError):
-        if job.base.is_dir() and (job.folder / BEACON).read_text() == run:
+        if job.base.is_dir() and (job.folder / BEACON).read_text("ascii") == run:
             return Evaluator(job, is_interrupted)
     return StagedEvaluator(job, run, coordinator, is_interrupted)
 
@@ -111,10 +111,10 @@ class StagedEvaluator:
         self._evaluator = Evaluator(job, self._keep_watch)
         return self._evaluator.load()
 
-    def start(self, task: Task) -> Progress | Ending:
+    def start(self, task: Task, patience: float) -> Progress | Ending:
         assert self._evaluator
         self._name, self._log_due = task.name, time.monotonic() + LOG_SECONDS
-        return self._sent_ahead(self._evaluator.start(task))
+        return self._sent_ahead(self._evaluator.start(task, patience))
 
     def proceed(self, go_on: bool) -> Progress | Ending:
         assert self._evaluator
@@ -149,7 +149,7 @@ class StagedEvaluator:
         """Files arrive before the result is journalled, so the mirror never misses them."""
         if isinstance(reply, Progress):
             return reply
-        if reply.kind in ("lost", "interrupted"):
+        if reply.kind in ("lost", "interrupted", "no_space"):
             self._send({})  # the folder stays, for the next attempt to find its checkpoints
             return reply
         folder = trial_folder(self._home, self._name)

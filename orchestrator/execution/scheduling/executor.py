@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 from orchestrator.errors import CampaignError
 from orchestrator.execution.objective.messages import Ending, Progress, Task
+from orchestrator.journal.trial import Trial
 
 TICK_SECONDS = 0.2  # how soon another process's `stop` or `withdraw` is noticed
 
@@ -83,7 +84,7 @@ class Executor(Protocol):
     def resize(self, wanted: int) -> None:
         """Offer up to that many seats, each by a `Joined`."""
 
-    def reattach(self, task: Task, attempt: int) -> Seat | None:
+    def reattach(self, trial: Trial, task: Task) -> Seat | None:
         """Take up an attempt that an earlier run started, if it still runs or left its result."""
 
     def start(self, seat: Seat, tasks: Sequence[Task]) -> None:

@@ -12,6 +12,8 @@ from orchestrator.study.stopping import Reason
 TOLERATED_WAIT = 0.01  # of a trial's time: a worker may wait this long for a fresher proposal
 RECENT_DRAFTS = 8
 COVER = 2  # how many times the slowest recent draft the trials prepared ahead should last
+LOT_SECONDS, LARGEST_LOT = 0.02, 32  # quick trials share a message and a commit, up to this
+FEWEST_FOR_LOTS = 16  # trials that must have shown how quick they are
 CAP_AHEAD, CAP_IN_BULK = 2, 16  # on trials prepared ahead; with many workers the caps grow
 
 
@@ -34,6 +36,19 @@ class Prefetch:
             if trial := self._proposer.store.state.open.get(self.waiting.popleft()):
                 return trial
         return None
+
+    def take_lot(self, workers: int, room: float) -> list[Trial]:
+        """What one worker is given at once. A trial that was lost before goes alone."""
+        lot: list[Trial] = []
+        size = min(self._lot_size(workers), room)
+        while len(lot) < size and (trial := self.take()):
+            if trial.attempt and lot:
+                self.waiting.appendleft(trial.id)
+                break
+            if trial.attempt:
+                return [trial]
+            lot.append(trial)
+        return lot
 
     def admit(self, seconds: float, room: float) -> None:
         draft, self._out = self._out, None
@@ -85,7 +100,17 @@ class Prefetch:
             return idle + min(ahead, max(workers // 2, CAP_AHEAD)) - len(self.waiting)
         # These proposals never go stale, so they are made in bulk, with fewer commits.
         ahead = min(ahead, max(workers, CAP_IN_BULK))
+        if (lot := self._lot_size(workers)) > 1:
+            ahead = workers * lot
         return idle + 2 * ahead - len(self.waiting) if len(self.waiting) <= ahead else 0
+
+    def _lot_size(self, workers: int) -> int:
+        """A lone worker's run repeats exactly, so how it is served must not depend on timing."""
+        state = self._proposer.store.state
+        is_in_bulk = state.spec.strategy.name in NEVER_LEARN and not state.spec.early_stopping
+        if workers < 2 or not is_in_bulk or len(state.durations) < FEWEST_FOR_LOTS:
+            return 1
+        return max(int(LOT_SECONDS / max(fmean(state.durations), LOT_SECONDS / LARGEST_LOT)), 1)
 
     def _ahead(self, workers: int) -> int:
         """Enough for the workers that will come free while the strategy thinks."""

@@ -63,7 +63,7 @@ class Scheduler:
         self,
         proposer: Proposer,
         launch: Launch,
-        reattach: Callable[[Task, int], Seat | None],
+        reattach: Callable[[Trial, Task], Seat | None],
         clock: Callable[[], float],
     ) -> None:
         self.store, self._clock = proposer.store, clock
@@ -113,10 +113,10 @@ class Scheduler:
         orders, self._orders = self._orders, Orders()
         return orders
 
-    def _reattach(self, reattach: Callable[[Task, int], Seat | None]) -> set[int]:
+    def _reattach(self, reattach: Callable[[Trial, Task], Seat | None]) -> set[int]:
         for trial in self.store.state.open.values():
             is_ours = trial.origin == "dispatched" and trial.state == "running"
-            if is_ours and (seat := reattach(task := _task_of(trial), trial.attempt)):
+            if is_ours and (seat := reattach(trial, task := _task_of(trial))):
                 last_report = trial.curve[-1] if trial.curve else None
                 self._busy[seat] = deque([Assignment(task, self._clock(), last_report)])
         return {lot[0].task.id for lot in self._busy.values()}
@@ -194,6 +194,13 @@ class Scheduler:
         task = assignment.task
         if ending.kind == "lost":
             self._lose(seat, assignment, ending.error or "", is_charged=True)
+            return
+        if ending.kind == "no_space":
+            self._lose(seat, assignment, "the disk was full", is_charged=False)
+            self._fail(
+                f"The disk is full:\n  {ending.error}\nFree some space and run again. The trials "
+                "that it spoiled will be repeated, and cost no budget."
+            )
             return
         record = ended_record(ending, assignment.last_report, self.store.state.spec)
         error = record["state"] == "failed" and with_output(record["error"], ending.output)
@@ -309,10 +316,11 @@ class Scheduler:
                 (self._held if health.is_suspect else self._idle).append(seat)
 
     def _dispatch(self) -> None:
-        while self._idle and self._room() > 0 and (trial := self._prefetch.take()):
+        while self._idle and (lot := self._prefetch.take_lot(self.workers, self._room())):
             seat = self._idle.popleft()
-            self.store.append(records.Started(id=trial.id, worker=seat.name))
-            self._assign(seat, [_task_of(trial)])
+            for trial in lot:
+                self.store.append(records.Started(id=trial.id, worker=seat.name))
+            self._assign(seat, [_task_of(trial) for trial in lot])
 
     def _assign(self, seat: Seat, tasks: list[Task]) -> None:
         self._busy[seat] = deque(Assignment(task, self._clock()) for task in tasks)

@@ -6,10 +6,16 @@ import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from benchmarks.simulation import Simulation
 from orchestrator import Campaign, CampaignError, RunError
+from orchestrator.execution.objective.evaluator import Evaluator
+from orchestrator.execution.objective.job import make_job
+from orchestrator.execution.objective.messages import Ending
 from tests.orchestrator.execution.watching import eventually, is_gone
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
@@ -99,6 +105,40 @@ def test_a_killed_or_terminated_worker_costs_nothing(write, new_campaign, tmp_pa
         ({"y": 1}, 2, 0),
     ]
     eventually(lambda: all(map(is_gone, (tmp_path / "pids").read_text().split())))
+
+
+def test_a_slow_trial_among_very_quick_ones_holds_up_no_other(new_campaign, tmp_path):
+    def objective(params, trial):
+        while trial.id == 200 and not (tmp_path / "go").exists():
+            time.sleep(0.05)
+        (tmp_path / f"worker-{os.getpid()}").touch()
+        while trial.id < 3 and len(list(tmp_path.glob("worker-*"))) < 2:
+            time.sleep(0.05)
+        return params["x"]
+
+    campaign = new_campaign(budget=300, workers=2, strategy="random")
+    with ThreadPoolExecutor() as pool, Campaign(campaign.folder) as other:
+        running = pool.submit(campaign.run, objective)
+        try:
+            eventually(lambda: other.status()["spent"] == 299)
+        finally:
+            (tmp_path / "go").touch()
+        running.result()
+    assert all(trial.results == {"y": trial.params["x"]} for trial in campaign.trials)
+
+
+def test_a_result_that_was_complete_before_the_run_was_killed_is_collected(write, new_campaign):
+    write("sim", """#!/bin/sh\necho once >> ../../../runs; echo '{"y": 7}' > result.json""")
+    campaign = new_campaign(command="./sim", budget=1)
+    killed = Simulation(campaign, lambda *_: Ending("lost", seconds=10), {"a": 1})
+    while not killed.attempts:
+        killed.step()
+    job = make_job(campaign.given, campaign.source.base, campaign.folder, None)
+    with closing(Evaluator(job)) as worker:
+        worker.start(killed.attempts[0][2])
+    campaign.run()
+    assert [(trial.results, trial.attempt) for trial in campaign.trials] == [({"y": 7}, 1)]
+    assert Path("runs").read_text() == "once\n"
 
 
 def test_a_second_run_is_refused_and_stop_now_kills(new_campaign, tmp_path):

@@ -10,6 +10,7 @@ from benchmarks.simulation import Simulation, busy_share
 from orchestrator import Campaign, RunError
 from orchestrator.execution.objective.messages import Ending
 from orchestrator.execution.scheduling.executor import Left, Notice
+from orchestrator.execution.scheduling.messages import Launch
 from orchestrator.journal import records
 from orchestrator.study.replay import Replay
 
@@ -128,6 +129,60 @@ def test_retries_are_bounded_and_the_strategy_is_not_told(new_campaign):
     assert second.error == "lost 3 times: it was killed by SIGTERM"
     outcomes = Replay(campaign.store.state, "", pool_replicates=False).new_outcomes()
     assert [outcome.losses is not None for outcome in outcomes] == [True, True]
+
+
+def quick(task, seat):
+    return works(task, seat, 1e-4)
+
+
+def test_very_quick_trials_share_their_commits(new_campaign):
+    campaign = new_campaign(strategy="random", budget=500)
+    run, steps = simulation(campaign, quick, a=2), 0
+    while not run.scheduler.is_finished:
+        run.step()
+        steps += 1
+    assert states(campaign) == {"completed": 500}
+    assert len(run.attempts) == 500 > 5 * steps
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_trials_that_a_worker_never_began_use_up_no_retry(new_campaign, is_lost):
+    campaign = new_campaign(strategy="random", budget=200, retries=0)
+    run, lots = simulation(campaign, quick, a=2), []
+
+    def start(seat, tasks, usual=run.start):
+        lots.append([task.id for task in tasks])
+        if 100 in lots[-1] and len(tasks) > 1 and is_lost:
+            return run.at(run.now(), Left(seat, "its node was lost"))
+        return usual(seat, tasks[:1] if 100 in lots[-1] else tasks)
+
+    run.start = start
+    run.run()
+    assert states(campaign) == {"completed": 200}
+    held_up = next(lot for lot in lots if 100 in lot)
+    assert len(held_up) > 1
+    assert all([trial] in lots for trial in held_up[1:])
+
+
+def test_a_trial_that_keeps_costing_the_coordinator_its_memory_fails(new_campaign):
+    campaign = new_campaign(budget=3, retries=1)
+    for death in range(3):
+        run = Simulation(campaign, works, {"a": 1}, launch=Launch("", 0, {}, death > 0))
+        while not run.attempts:
+            run.step()
+    run.run()
+    assert campaign.trials[0].error == "lost 2 times: its node ran short of memory"
+    assert states(campaign) == {"failed": 1, "completed": 2}
+
+
+def test_trials_that_a_full_disk_spoiled_stop_the_run_and_are_repeated(new_campaign):
+    campaign = new_campaign(budget=10, retries=0)
+    full = Ending("no_space", error="the disk filled up")
+    run = simulation(campaign, lambda t, s: full if t.id > 4 else works(t, s), a=2).run()
+    assert run.scheduler.failure.startswith("The disk is full")
+    assert states(campaign).keys() == {"completed", "pending"}
+    simulation(campaign).run()
+    assert states(campaign) == {"completed": 10}
 
 
 def test_a_shutdown_uses_up_no_retry(new_campaign):
