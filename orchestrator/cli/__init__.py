@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from orchestrator.cli import inspect, lab, reporting, running, setup, submitting, tracking
-from orchestrator.errors import CampaignError, RunError
+from orchestrator.cli.failures import explained
+from orchestrator.cli.output import use_any_character
 
 MODULES = (setup, running, submitting, lab, inspect, reporting, tracking)
 
@@ -23,13 +24,17 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(rows)
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        use_any_character()
+        return super().main(*arguments, **options)
+
+    def make_context(self, *arguments: Any, **options: Any) -> click.Context:
+        with explained():  # --help is printed here
+            return super().make_context(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with explained():
             return super().invoke(ctx)
-        except CampaignError as error:
-            failure = click.ClickException(str(error))
-            failure.exit_code = 1 if isinstance(error, RunError) else 2  # type: ignore[misc]
-            raise failure from error
 
 
 class _Talk(logging.Handler):

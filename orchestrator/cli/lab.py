@@ -28,7 +28,9 @@ trial_option = click.option("--trial", type=int, required=True, metavar="ID", he
 
 @click.command()
 @campaign_argument
-@click.option("-n", "count", type=int, help="How many trials to propose.  [default: 1]")
+@click.option(
+    "-n", "count", type=click.IntRange(1), help="How many trials to propose.  [default: 1]"
+)
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), help="Write a new .xlsx or .csv file."
 )
@@ -50,18 +52,26 @@ def ask(
     Example:
       orchestrator ask coupling.yaml -n 8 -o plate1.xlsx
     """
-    from orchestrator.sheets.writing import plate
+    from orchestrator.sheets.writing import check_output, plate
 
     if pending and (fresh or count is not None):
         raise CampaignError(
             "--pending reprints all pending trials and proposes none. Drop -n and --fresh."
         )
+    if output:
+        check_output(output)  # before --fresh archives anything
+    elif sys.stdout is None:
+        raise CampaignError("Standard output is closed. Name a sheet with -o.")
     campaign = load(file, directory, look=pending, fresh=fresh)
     trials = campaign.ask(1 if count is None else count, output=output, pending=pending)
-    if as_json:
-        print_json([trial.to_json() for trial in trials])
-    elif not output:
-        click.echo(plate(campaign.store.state, trials).text().encode(), nl=False)
+    try:
+        if as_json:
+            print_json([trial.to_json() for trial in trials])
+        elif not output:
+            click.echo(plate(campaign.store.state, trials).text().encode(), nl=False)
+    except OSError as error:
+        error.add_note("Nothing is lost: `ask --pending` prints the batch again.")
+        raise
     if output and trials:
         say(f"Wrote {counted(len(trials), 'trial')} to {output}. Fill it in, then `tell` it.")
     if pending and not trials:
@@ -134,7 +144,7 @@ def tell(
 
 
 def _sheet_among(given: tuple[str, ...]) -> Path | None:
-    if not given and sys.stdin.isatty():
+    if given in ((), ("-",)) and (sys.stdin is None or (sys.stdin.isatty() and not given)):
         raise CampaignError("Name a sheet, or give --trial ID with NAME=VALUE or --failed.")
     if given and all("=" in text and not Path(text).is_file() for text in given):
         return None

@@ -1,12 +1,22 @@
 """Data goes to standard output and talk to standard error. Users' text is never markup."""
 
+import io
 import json
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
 from orchestrator.wording import printable
+
+
+def use_any_character() -> None:
+    """Pipes and files get UTF-8, on Windows too. A terminal gets an escape for what it lacks."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def say(message: str) -> None:

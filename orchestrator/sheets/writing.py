@@ -4,7 +4,9 @@ import csv
 import io
 import json
 import math
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,6 +51,9 @@ class Sheet:
             with path.open("xb") as stream:
                 stream.write(content)
         except OSError as error:
+            if not isinstance(error, FileExistsError):
+                with suppress(OSError):
+                    path.unlink()  # a part of a sheet would be taken for the whole
             raise RunError(
                 f"Cannot write {path}: {error.strerror}. Nothing is lost: `ask --pending` and "
                 "`trials` can write the sheet again."
@@ -62,6 +67,8 @@ def check_output(path: Path) -> None:
         raise CampaignError(f"{path} already exists, and may hold results. Choose another name.")
     if not path.parent.is_dir():
         raise CampaignError(f"Cannot write {path}: there is no folder {path.parent}. Make it.")
+    if not os.access(path.parent, os.W_OK):
+        raise CampaignError(f"Cannot write {path}: its folder is read-only. Choose another.")
 
 
 def plate(state: CampaignState, trials: Sequence[Trial]) -> Sheet:

@@ -55,7 +55,9 @@ def _content(path: Path) -> bytes:
         with path.open("rb") as stream:
             return stream.read(LARGEST_FILE + 1)
     except OSError as error:
-        raise CampaignError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        is_locked = isinstance(error, PermissionError) and path.is_file()  # as Windows does
+        advice = "If it is open in another program, close it" if is_locked else "Check the path"
+        raise CampaignError(f"Cannot read {path}: {error.strerror}. {advice}.") from None
 
 
 def _rows_in_agreement(text: str, separator: str) -> int:

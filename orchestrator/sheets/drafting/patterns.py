@@ -72,6 +72,20 @@ def _total(parts: Sequence[Column]) -> Decimal | None:
     return sums[0] if sums[0] == sums[-1] and len(blends) >= LEAST_BLENDS else None
 
 
+def are_twins(one: Column, other: Column) -> bool:
+    """Whether they say one thing twice: a name and its formula, or seconds and minutes."""
+    if one.is_numeric != other.is_numeric or len(one.distinct) < 3:
+        return False
+    if not one.is_numeric:
+        pairs = len(set(zip(one.cells, other.cells, strict=True)))
+        return pairs == len(one.distinct) == len(other.distinct) <= len(one.cells) / 3
+    if len(one.distinct) < LEAST_BLENDS or one.numbers.keys() != other.numbers.keys():
+        return False
+    top = max(one.numbers, key=lambda row: abs(one.numbers[row]))
+    ratio, near = other.numbers[top] / one.numbers[top], abs(other.numbers[top]) / 1000
+    return all(abs(other.numbers[row] - ratio * x) <= near for row, x in one.numbers.items())
+
+
 def find_condition(
     column: Column, others: Sequence[Column], rows: Sequence[int]
 ) -> Condition | None:

@@ -41,8 +41,20 @@ def suspicions(roles: Roles, trials: Sequence[Trial], file: str) -> Iterator[str
             f"If you do set it, {promote}."
         )
     for column in roles.notes:
-        if len(column.distinct) > 1 and column.index in column.export.parameters:
+        if twin := roles.twins.get(column):
+            yield f"{column.name} only repeats {twin.name}, so it is a note. If not, {promote}."
+        elif len(column.distinct) > 1 and column.index in column.export.parameters:
             yield f"{column.name} has gaps, so it is kept as a note. To search it, {promote}."
+    last = max(column.index for column in roles.parameters)
+    if beyond := [
+        column
+        for column in (*roles.results, *roles.notes)
+        if column.index > last
+        and 1 < len(column.distinct) < len(column.filled) == len(column.cells)
+        if not (column.is_bookkeeping or column.sounds_measured or column.export.parameters)
+        if column not in roles.twins
+    ]:
+        yield f"Not searched, though varied: {_names(beyond)}. If one is a setting, {promote}."
     for column in roles.parameters:
         if column.is_numeric:
             continue

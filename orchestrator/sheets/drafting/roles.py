@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from orchestrator.errors import CampaignError, shown, suggestion
 from orchestrator.sheets.drafting import vocabulary
 from orchestrator.sheets.drafting.columns import Column
-from orchestrator.sheets.drafting.patterns import Condition, Mixture, find_condition, find_mixture
+from orchestrator.sheets.drafting.patterns import (
+    Condition,
+    Mixture,
+    are_twins,
+    find_condition,
+    find_mixture,
+)
 from orchestrator.sheets.drafting.vocabulary import Direction
 from orchestrator.sheets.exports import AX, SCIKIT_LEARN, Export
 from orchestrator.sheets.layout import CAMPAIGN, DETAILS, TRIAL
@@ -25,6 +31,7 @@ class Roles:
     ambient: list[Column] = field(default_factory=list)  # measured, and never set
     notes: list[Column] = field(default_factory=list)
     conditions: dict[Column, Condition] = field(default_factory=dict)
+    twins: dict[Column, Column] = field(default_factory=dict)  # and the parameter it repeats
     mixture: Mixture | None = None
     is_scope: bool = False  # the rows, tried or not, are all that may be tried
 
@@ -112,6 +119,11 @@ def _around(
     others = [each for each in others if each not in roles.ambient]
     possible = chosen or _likely_settings(others, min(goal.index for goal in goals))
     for column in possible:
+        if not chosen and (
+            twin := next((p for p in roles.parameters if are_twins(p, column)), None)
+        ):
+            roles.twins[column] = twin
+            continue
         # A parameter can depend only on one with fewer gaps, so conditions never form a circle.
         fuller = [each for each in possible if len(each.filled) > len(column.filled)]
         if condition := find_condition(column, fuller, done):
@@ -134,7 +146,11 @@ def _around(
             is_result = column.sounds_measured or column.index > last or bool(declared)
             is_result = is_result and column.is_numeric and not column.is_bookkeeping
             is_setting = column.index in declared
-            (roles.results if is_result and not is_setting else roles.notes).append(column)
+            (
+                roles.results
+                if is_result and not (is_setting or column in roles.twins)
+                else roles.notes
+            ).append(column)
     if not roles.is_scope:
         roles.mixture = find_mixture([each for each in roles.parameters if each.is_numeric])
     return roles

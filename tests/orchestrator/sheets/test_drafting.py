@@ -275,6 +275,12 @@ def test_parts_that_fill_a_volume_need_not_be_neighbours(draft):
     assert campaign.spec.constraints == ["buffer + water == 200"]
 
 
+def test_a_column_that_repeats_another_is_no_second_parameter(draft):
+    rows = [f"{'abc'[n % 3]},{'CNO'[n % 3]},{n % 7 * 30},{n % 7 / 2},{n}" for n in range(9)]
+    campaign = draft("\n".join(["base,formula,seconds,minutes,yield", *rows]))
+    assert list(campaign.spec.parameters) == ["base", "seconds"]
+
+
 def test_an_old_sheet_can_be_explained_without_editing_it(draft):
     past = "heat,ligand,yield\nrt,C=O,5\n60,CO=,n/a\n?,C=O,1\n80,test,2\n70,N,3\n"
     read = ["RT=22", "yield:n/a=failed", "CO==C=O"]
