@@ -153,7 +153,7 @@ class Ordeal:
         if not (self.folder / "paced.campaign/journal.db").exists():
             return []
         with closing(Journal(self.folder / "paced.campaign")) as journal:
-            return [record.body for record in journal.read() if record.kind == "ended"]
+            return [row.record.body() for row in journal.read() if row.kind == "ended"]
 
     def has_ended(self, trials: int) -> bool:
         if self.run.poll() is not None:

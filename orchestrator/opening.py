@@ -2,10 +2,12 @@
 
 import logging
 import os
+import shlex
 from pathlib import Path
 
 from orchestrator.errors import CampaignError
 from orchestrator.journal import folder as folders
+from orchestrator.journal.storage import summary_at
 from orchestrator.journal.store import Store
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
@@ -68,7 +70,7 @@ def open_with(folder: Path, source: Source, *, fresh: bool = False) -> tuple[Sto
         folders.archive(folder)
     if spec and not folders.has_journal(folder):
         if source.file and not fresh:
-            folders.refuse_if_renamed(folder, set(spec.parameters))
+            _refuse_if_renamed(folder, set(spec.parameters))
         folders.create(folder)
         log.info("Starting a new campaign in %s", folder)
     folders.warn_of_forks(folder)
@@ -103,3 +105,24 @@ def _path_from(folder: Path, file: Path) -> str:
         return Path(os.path.relpath(file.resolve(), folder)).as_posix()
     except ValueError:  # on another drive
         return file.resolve().as_posix()
+
+
+def _refuse_if_renamed(folder: Path, parameters: set[str]) -> None:
+    """Before starting from nothing: is this the file of a neighbour that has lost its own?"""
+    for neighbour in filter(folders.has_journal, folder.parent.glob(f"*{folders.SUFFIX}")):
+        summary = summary_at(neighbour)
+        if not (summary and summary["file"] and summary["counts"]):
+            continue
+        if set(summary["parameters"]) == parameters and not (neighbour / summary["file"]).exists():
+            raise CampaignError(
+                f"{neighbour.name} has the same parameters, and its campaign file is gone. "
+                "If you renamed that file, rename its folder too:\n"
+                f"  {_command_to_move(neighbour, folder)}\n"
+                "To start a new campaign instead, `run` or `ask` with --fresh."
+            )
+
+
+def _command_to_move(old: Path, new: Path) -> str:
+    if os.name == "nt":
+        return f'move "{old}" "{new}"'
+    return shlex.join(["mv", str(old), str(new)])

@@ -6,11 +6,20 @@ from typing import Any
 
 import click
 
-from orchestrator.cli import inspect, lab, reporting, running, setup, submitting, tracking
+from orchestrator.cli import (
+    inspect,
+    lab,
+    reporting,
+    running,
+    salvaging,
+    setup,
+    submitting,
+    tracking,
+)
 from orchestrator.cli.failures import explained
 from orchestrator.cli.output import use_any_character
 
-MODULES = (setup, running, submitting, lab, inspect, reporting, tracking)
+MODULES = (setup, running, submitting, lab, inspect, reporting, tracking, salvaging)
 
 
 class _Commands(click.Group):

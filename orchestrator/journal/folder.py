@@ -2,17 +2,21 @@
 
 import logging
 import os
-import shlex
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING
 
 from orchestrator.errors import CampaignError, RunError
-from orchestrator.journal.storage import FILE_NAME, Journal
 
+if TYPE_CHECKING:
+    from filelock import FileLock
+
+LOCK = "coordinator.lock"
 SUFFIX = ".campaign"
+FILE_NAME = "journal.db"
+UNSAVED = "unsaved-{}.json"
+SEAL, SNAPSHOT = "journal.seal", "snapshot.db"  # both only save time, in a long campaign
 SUBMISSION = "submission.json"  # what is known of the cluster that it was last submitted to
 AWAY = "submitted"  # holds that cluster's address, while the journal there is the one in charge
 log = logging.getLogger("orchestrator")
@@ -45,7 +49,9 @@ def create(folder: Path) -> None:
 
 def coordinator_lock(folder: Path) -> FileLock:
     """Held by the one coordinator that may run. The system releases it if that process dies."""
-    return FileLock(folder / "coordinator.lock", thread_local=False)
+    from filelock import FileLock  # slow to import, and a campaign driven by hand has no lock
+
+    return FileLock(folder / LOCK, thread_local=False)
 
 
 def away_at(folder: Path) -> str | None:
@@ -65,27 +71,31 @@ def refuse_if_away(folder: Path) -> None:
         )
 
 
-def write_durably(file: Path, text: str) -> None:
-    unfinished = file.with_suffix(".new")
-    with unfinished.open("w", encoding="utf-8") as stream:
-        stream.write(text)
+def write_durably(file: Path, content: str | bytes) -> None:
+    unfinished = file.with_name(f"{file.name}.new")
+    with unfinished.open("wb") as stream:
+        stream.write(content.encode() if isinstance(content, str) else content)
         stream.flush()
         os.fsync(stream.fileno())
     unfinished.replace(file)
 
 
 def is_running(folder: Path) -> bool:
-    if away_at(folder):
-        return True
-    lock = coordinator_lock(folder)
-    if not Path(lock.lock_file).exists():
+    return bool(away_at(folder)) or has_coordinator(folder)
+
+
+def has_coordinator(folder: Path) -> bool:
+    if not (folder / LOCK).exists():
         return False
+    from filelock import Timeout
+
     try:
-        with lock.acquire(timeout=0.05, poll_interval=0.01):  # outwaits others who only look
+        # It outwaits others who only look.
+        with coordinator_lock(folder).acquire(timeout=0.05, poll_interval=0.01):
             return False
     except Timeout:
         return True
-    except PermissionError:  # someone else's campaign, which can still be read
+    except OSError:  # someone else's campaign, or a read-only disk, which can still be read
         return False
 
 
@@ -103,12 +113,13 @@ def archive(folder: Path) -> None:
         raise CampaignError(f"{folder} is running. End it first with `orchestrator stop`.")
     target = folder.with_name(f"{folder.name}.{datetime.now():%Y%m%d-%H%M%S-%f}")
     # The folder may be one of the user's own, so only what is ours moves, and the journal last.
-    ours = ("trials", "logs", "report.html", SUBMISSION, f"{FILE_NAME}-journal", FILE_NAME)
+    ours = ("trials", "logs", "report.html", SUBMISSION, SEAL, SNAPSHOT)
+    journal = (f"{FILE_NAME}.format-1", f"{FILE_NAME}-journal", FILE_NAME)
     try:
         with ExitStack() as undo:
             target.mkdir()
             undo.callback(target.rmdir)
-            for name in ours:
+            for name in (*ours, *(file.name for file in unsaved_files(folder)), *journal):
                 if (folder / name).exists():
                     undo.callback((folder / name).rename(target / name).rename, folder / name)
             undo.pop_all()
@@ -120,26 +131,9 @@ def archive(folder: Path) -> None:
     log.info("The old campaign is kept in %s", target)
 
 
-def refuse_if_renamed(folder: Path, parameters: set[str]) -> None:
-    """Before starting from nothing: is this the file of a neighbour that has lost its own?"""
-    for neighbour in filter(has_journal, folder.parent.glob(f"*{SUFFIX}")):
-        with closing(Journal(neighbour)) as journal:
-            summary = journal.read_summary()
-        if not (summary and summary["file"] and summary["counts"]):
-            continue
-        if set(summary["parameters"]) == parameters and not (neighbour / summary["file"]).exists():
-            raise CampaignError(
-                f"{neighbour.name} has the same parameters, and its campaign file is gone. "
-                "If you renamed that file, rename its folder too:\n"
-                f"  {_command_to_move(neighbour, folder)}\n"
-                "To start a new campaign instead, `run` or `ask` with --fresh."
-            )
-
-
-def _command_to_move(old: Path, new: Path) -> str:
-    if os.name == "nt":
-        return f'move "{old}" "{new}"'
-    return shlex.join(["mv", str(old), str(new)])
+def unsaved_files(folder: Path) -> list[Path]:
+    """What processes knew when the journal was taken from under them; the fullest last."""
+    return sorted(folder.glob(UNSAVED.format("*")))
 
 
 def warn_of_forks(folder: Path) -> None:

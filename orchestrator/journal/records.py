@@ -43,6 +43,13 @@ class Created(Record):
     seed: int
 
 
+class Forked(Record):
+    """A copy, or a salvaged journal, goes its own way from here as another campaign."""
+
+    id: str
+    name: str
+
+
 class Configured(Record):
     settings: Values  # without credentials
     file: str | None  # the campaign file, relative to the campaign's folder if it can be

@@ -32,6 +32,9 @@ class CampaignState:
         self.last_record = 0
         self.revision = 0  # rises when the past changes, and whatever was derived from it is stale
         self.id = ""
+        self.former_ids: dict[
+            str, int
+        ] = {}  # what it is a copy of, and how many trials they share
         self.name = ""
         self.created = ""
         self.seed = 0
@@ -104,6 +107,9 @@ class CampaignState:
             case records.Created():
                 self.id, self.name, self.seed = record.id, record.name, record.seed
                 self.created = time
+            case records.Forked():
+                self.former_ids[self.id] = len(self.trials)
+                self.id, self.name = record.id, record.name
             case records.Configured():
                 self._configure(record)
             case records.RunStarted():
@@ -117,6 +123,11 @@ class CampaignState:
                 self.stop = "now" if record.now or self.stop == "now" else "soon"
             case _:
                 raise NotImplementedError(record.kind)
+
+    def is_named(self, campaign: str, trial: str) -> bool:
+        """Whether a row that was written for this campaign and trial is about one of ours."""
+        shared = self.former_ids.get(campaign, 0)
+        return campaign == self.id or (trial.isdecimal() and 0 < int(trial) <= shared)
 
     def trial(self, trial_id: int) -> Trial:
         """The trial that a user names."""

@@ -1,33 +1,53 @@
 """A journal and its state, kept in step."""
 
 import gc
+import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
 from pathlib import Path
 from statistics import median
 from threading import RLock
 from typing import Any
+from uuid import uuid4
 
 from orchestrator.errors import CampaignError, RunError
-from orchestrator.journal.folder import refuse_if_away
+from orchestrator.journal.folder import (
+    UNSAVED,
+    has_journal,
+    name_of,
+    refuse_if_away,
+    write_durably,
+)
 from orchestrator.journal.incumbents import Incumbents
-from orchestrator.journal.records import Configured, Record
+from orchestrator.journal.memory import MemoryJournal
+from orchestrator.journal.records import Configured, Forked, Record
+from orchestrator.journal.rows import ORIGIN, Damaged, Row, now, to_json
 from orchestrator.journal.state import CampaignState
-from orchestrator.journal.storage import Journal, Row, now
+from orchestrator.journal.storage import Journal, summary_at
 from orchestrator.journal.summary import Summary
 
 OLDEST_RUNNING_LISTED = 8
+log = logging.getLogger("orchestrator")
 
 
 class Store:
     """Threads take turns through `lock`. Do not keep `state`: a rollback replaces it."""
 
     def __init__(self, folder: Path | None) -> None:
-        self.journal, self._folder = Journal(folder), folder
-        self.lock = RLock()
+        """With no folder, it is kept in memory."""
+        self.journal = Journal(folder) if folder else MemoryJournal()
+        self.lock, self._folder = RLock(), folder
         self._is_closed = self._is_previewing = self.is_for_looking = False
-        self.state = CampaignState()
+        self._is_writing = self._is_at_home = False
+        try:
+            self._load()
+        except BaseException:
+            self.journal.close()
+            raise
+
+    def _load(self) -> None:
+        self.state, self._last, self._is_previewing = CampaignState(), ORIGIN, False
         self._incumbents = Incumbents(self.state)
         with _no_collection():
             self.refresh()
@@ -35,8 +55,13 @@ class Store:
     def refresh(self) -> CampaignState:
         """Apply what other processes have appended. Once closed, it stays as it last was."""
         with self.lock:
-            for row in () if self._is_closed else self.journal.read(self.state.last_record):
-                self._apply(row)
+            if not (self._is_closed or self._is_writing):
+                try:
+                    for row in self.journal.follow(self._last):
+                        self._apply(row)
+                except Damaged:
+                    self._rescue()
+                    raise
             return self.state
 
     def preview(self, settings: dict[str, Any]) -> None:
@@ -55,7 +80,7 @@ class Store:
     def transaction(self) -> Iterator[CampaignState]:
         """Catch up under the write lock, then commit all appends or none. It may be nested."""
         self.refuse_if_for_looking()
-        with self.lock, nullcontext() if self.journal.in_transaction else self._committed():
+        with self.lock, nullcontext() if self._is_writing else self._committed():
             yield self.state
 
     @contextmanager
@@ -66,33 +91,66 @@ class Store:
                 if self._folder and not is_copying:
                     refuse_if_away(self._folder)
                 if self._is_previewing:
-                    self.state, self._is_previewing = CampaignState(), False
-                caught_up = self.refresh().last_record
+                    self._load()
+                caught_up, self._is_writing = self.refresh().last_record, True
+                if not self._is_at_home:
+                    self._settle(may_fork=not is_copying)
                 yield
-                if self.state.last_record != caught_up:
-                    self.journal.write_summary(self.summary())
-        except BaseException:
-            if caught_up not in (None, self.state.last_record):
-                self.state = CampaignState()  # it holds records that never reached the disk
-                self.refresh()
+                if self._last.number != caught_up and isinstance(self.journal, Journal):
+                    self.journal.write_summary(self.summary(), self._last)
+            self._is_at_home = True
+        except BaseException as error:
+            self._is_writing = False
+            if isinstance(error, Damaged):
+                self._rescue()
+            if caught_up not in (None, self._last.number):
+                self._load()  # the state holds records that never reached the disk
             raise
+        finally:
+            self._is_writing = False
+
+    def _settle(self, *, may_fork: bool) -> None:
+        """A copy that is written becomes a campaign of its own."""
+        journal, state = self.journal, self.state
+        if isinstance(journal, Journal) and journal.settle(state.id, state.name) and may_fork:
+            self.append(Forked(uuid4().hex, name_of(journal.path.parent)))
+            log.info("This copy is now a campaign of its own, named %s.", self.state.name)
+
+    def _rescue(self) -> None:
+        """Results that the journal has lost may now be known to this process alone."""
+        folder, state = self._folder, self.state
+        if not (folder and state.id and has_journal(folder)):
+            return
+        found = summary_at(folder)
+        if not found or (found["id"] == state.id and found["last_record"] < state.last_record):
+            with suppress(OSError, Damaged):
+                trials = [trial.to_json() for trial in state.trials.values()]
+                known = {"seed": state.seed, "settings": state.settings, "trials": trials}
+                write_durably(folder / UNSAVED.format(f"{state.last_record:09}"), to_json(known))
 
     def append(self, record: Record) -> None:
         """Journal a record and apply it."""
-        with self.transaction():
-            self._apply(self.journal.append(record))
-
-    def _apply(self, row: Row) -> None:
-        self.state.apply(row.record, row.number, row.time)
+        with self.lock, nullcontext() if self._is_writing else self.transaction():
+            self._add(self._last.followed_by(record))
 
     def extend(self, common: Row | None, rows: Sequence[Row]) -> None:
-        """Take the records that follow `common` in another copy of the journal."""
+        """Take the rows that follow `common` in another copy of the journal."""
         with self.lock, self._committed(is_copying=True):
-            if self.journal.record(self.state.last_record) != common:
-                raise RunError(f"{self.journal.path} was written meanwhile. Try again.")
+            if self._last != (common or ORIGIN):
+                raise RunError(f"The journal in {self._folder} was written meanwhile. Try again.")
             for row in rows:
-                self.journal.copy(row)
-                self._apply(row)
+                if fault := row.fault_after(self._last):
+                    raise RunError(f"The other copy of the journal is damaged: {fault}.")
+                self._add(row)
+
+    def _add(self, row: Row) -> None:
+        self.journal.add(row)
+        self._apply(row)
+
+    def _apply(self, row: Row) -> None:
+        """By way of the stored text, so that a writer sees just what a reader will."""
+        record, self._last = row.record, row
+        self.state.apply(record, row.number, row.time)
 
     @property
     def incumbents(self) -> Incumbents:

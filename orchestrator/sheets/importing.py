@@ -124,7 +124,7 @@ class _Import:
 
     def _refuse_foreign(self, entries: list[Entry]) -> None:
         for entry in entries:
-            if entry.campaign not in ("", self.state.id):
+            if entry.campaign and not self.state.is_named(entry.campaign, entry.trial):
                 cell = entry.row[1][self.reader.columns[CAMPAIGN]]
                 raise CampaignError(
                     f"{REFUSAL}: {self.table.grid} is from another campaign. Row {entry.number} "

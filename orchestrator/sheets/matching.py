@@ -94,7 +94,11 @@ class Matcher:
         has_own_numbers = any(e.trial and e.number in self.as_imported for e in entries)
         for entry in self._unmatched(entries):
             trial = self._free.get(entry.trial_id or 0)
-            if has_own_numbers and entry.trial and entry.campaign != self.state.id:
+            if (
+                has_own_numbers
+                and entry.trial
+                and not self.state.is_named(entry.campaign, entry.trial)
+            ):
                 entry.is_own_number = not (trial and _shows(entry, trial))
             if entry.names_a_trial and entry.trial_id in self.state.trials:
                 self._pair(entry, self.state.trials[entry.trial_id])

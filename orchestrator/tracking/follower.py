@@ -17,7 +17,7 @@ from filelock import Timeout
 
 from orchestrator.errors import RunError
 from orchestrator.journal import folder as folders
-from orchestrator.journal.storage import FILE_NAME
+from orchestrator.journal.folder import FILE_NAME
 from orchestrator.journal.store import Store
 from orchestrator.tracking.copier import REPORT, Copier, stamp
 from orchestrator.tracking.destination import Destination

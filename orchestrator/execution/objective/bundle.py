@@ -17,7 +17,7 @@ from orchestrator.credentials import SHORTEST_SECRET, secrets_of
 from orchestrator.errors import CampaignError, shown
 from orchestrator.execution.objective.fingerprint.sources import has_secret_name, is_local
 from orchestrator.execution.objective.messages import Command, Function, Job
-from orchestrator.journal.storage import FILE_NAME
+from orchestrator.journal.folder import FILE_NAME
 
 MOST_BYTES, MOST_FILES = 500_000_000, 50_000
 SEARCHED_BYTES = 1_000_000  # of each file, for secrets

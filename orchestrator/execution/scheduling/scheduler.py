@@ -29,7 +29,7 @@ from orchestrator.execution.scheduling.recovery import (
     recover,
     void_failures,
 )
-from orchestrator.journal import records, storage
+from orchestrator.journal import records, rows
 from orchestrator.journal.summary import Stop
 from orchestrator.journal.trial import Trial
 from orchestrator.study.proposer import Draft, Proposer
@@ -351,7 +351,7 @@ class Scheduler:
         is_stale = elapsed - state.elapsed > min(max(elapsed / 100, 1), 60)
         if self.is_finished and self.ending:
             why = self.ending.cause, str(self.ending), self.failure
-            self.store.append(records.RunUpdated(elapsed, 0, storage.now(), *why))
+            self.store.append(records.RunUpdated(elapsed, 0, rows.now(), *why))
         elif is_stale or state.run.get("workers") != self.workers:
             self.store.append(records.RunUpdated(elapsed=elapsed, workers=self.workers))
 

@@ -2,13 +2,16 @@ import json
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from orchestrator import Campaign, RunError
-from orchestrator.journal.storage import FORMAT_VERSION
+from orchestrator.journal.folder import coordinator_lock
+from orchestrator.journal.formats import FORMAT_VERSION
+from orchestrator.journal.storage import Journal
 
 FIXTURES = Path(__file__).with_name("formats")
 WRITER = """
@@ -78,11 +81,52 @@ def test_a_newer_or_damaged_journal_is_refused(tmp_path):
         Campaign(tmp_path)
 
 
+def restore(version, folder):
+    """Put a format's fixture in a folder, and return its trials."""
+    with closing(sqlite3.connect(folder / "journal.db")) as database:
+        database.executescript((FIXTURES / f"format-{version}.sql").read_text(encoding="utf-8"))
+    return json.loads((FIXTURES / f"format-{version}.json").read_text(encoding="utf-8"))
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_journal_of_every_format_opens_whole_and_continues(tmp_path, version):
-    with closing(sqlite3.connect(tmp_path / "journal.db")) as database:
-        database.executescript((FIXTURES / f"format-{version}.sql").read_text(encoding="utf-8"))
-    expected = json.loads((FIXTURES / f"format-{version}.json").read_text(encoding="utf-8"))
+    expected = restore(version, tmp_path)
     with Campaign(tmp_path) as campaign:
         assert [trial.to_json() for trial in campaign.trials] == expected
         assert campaign.ask()[0].id == len(expected) + 1
+
+
+def test_a_migration_outlasts_a_kill_and_a_race_and_keeps_the_old_file(tmp_path):
+    expected, old = restore(1, tmp_path), (tmp_path / "journal.db").read_bytes()
+    dying = "import os; from orchestrator.journal import formats, storage; import pathlib\n"
+    dying += "formats.put_summary = lambda *_: os._exit(9); formats.blank = bytes\n"
+    dying += "storage.Journal(pathlib.Path())"
+    assert subprocess.run([sys.executable, "-c", dying], cwd=tmp_path).returncode == 9
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: Journal(tmp_path).close(), range(4)))
+    assert (tmp_path / "journal.db.format-1").read_bytes() == old
+    with Campaign(tmp_path) as campaign:
+        assert [trial.to_json() for trial in campaign.trials] == expected
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_read_only_journal_can_be_read_and_refuses_writes(tmp_path, monkeypatch, version):
+    expected, before = restore(version, tmp_path), (tmp_path / "journal.db").read_bytes()
+    connect = sqlite3.connect  # permissions would not hold the superuser back
+
+    def read_only(path, **options):
+        return connect(f"file:{path}{'?mode=ro' * isinstance(path, Path)}", uri=True, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    with Campaign(tmp_path) as campaign:
+        assert [trial.to_json() for trial in campaign.trials] == expected
+        with pytest.raises(RunError, match="read-only"):
+            campaign.ask()
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_a_journal_that_the_earlier_release_is_running_is_not_migrated(tmp_path):
+    expected, before = restore(1, tmp_path), (tmp_path / "journal.db").read_bytes()
+    with coordinator_lock(tmp_path), Campaign(tmp_path) as campaign:
+        assert len(campaign.trials) == len(expected)
+    assert (tmp_path / "journal.db").read_bytes() == before
