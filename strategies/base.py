@@ -119,11 +119,6 @@ class Strategy(ABC):
         self.space = problem.space
         self.options = options
 
-    @classmethod
-    def suited_to(cls, problem: Problem) -> type[Strategy]:
-        """The class to build for this problem."""
-        return cls
-
     @property
     def generation_size(self) -> int:
         """How many points to ask for at a time under `synchronous`."""

@@ -36,7 +36,7 @@ def build(kind: type[Strategy], problem: Problem, options: Options) -> Strategy:
     """A strategy that has seen nothing yet. `options` must be resolved."""
     if problem.constraints and Feature.MEASURED_CONSTRAINTS not in kind.handles:
         return AugmentedLagrangian(kind, problem, options)
-    return kind.suited_to(problem)(problem, options)
+    return kind(problem, options)
 
 
 def handles(kind: type[Strategy]) -> frozenset[Feature]:

@@ -17,8 +17,8 @@ from benchmarks.problems.ours import driver_for, progress, run_auto, run_trial
 from benchmarks.problems.peers import run_optuna
 from benchmarks.problems.tasks import Task
 from strategies import Space
-from strategies.predictor import Predictor
 from strategies.space.parameters import Range
+from strategies.surrogate.predictor import Predictor
 
 TIE = 1e-3  # results that differ by less than this share are equally good
 

@@ -13,9 +13,9 @@ from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.points import read_point
 from strategies.multipliers import multipliers
-from strategies.predictor import Predictor
 from strategies.ranking import is_on_front
 from strategies.space.parameters import Array, Params
+from strategies.surrogate.predictor import Predictor
 
 FEWEST_POINTS = 3  # for a model to say anything
 MOST_CONSIDERED = 500  # points, of those that look best, from which one is recommended

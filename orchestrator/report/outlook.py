@@ -8,9 +8,9 @@ from orchestrator.analysis import predictions
 from orchestrator.report.subject import Subject, loss
 from orchestrator.spec.goals import Goal
 from orchestrator.spec.points import TOLERATED_EXCESS
-from strategies.predictor import Predictor
 from strategies.space.cube import INACTIVE
 from strategies.space.parameters import Array, Mask
+from strategies.surrogate.predictor import Predictor
 
 FEWEST_READINGS = 5
 MOST_GOALS = 4

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from strategies.base import Outcome, Problem, Proposal
+from strategies.bayes.batch import Batch
+from strategies.bayes.caution import caution
 from strategies.bayes.cheap import CheapSearch
-from strategies.bayes.modelled import Batch, Modelled
+from strategies.bayes.modelled import Modelled
 from strategies.bayes.restart import Restart, stalled_for
 from strategies.bayes.turns import Turns
-from strategies.tradeoffs.failures import caution
+from strategies.bayes.view import has_front
 
-START, START_REACH = 2, 0.28
+START, START_REACH = 3, 0.24
+FRONT_START = 5
 RESOLUTION = 1e-3  # a smaller move of the best point is no progress
 PATIENCE = 6  # results per parameter
 RESTART_SHARE = 0.7
@@ -34,19 +37,20 @@ class Auto(Modelled):
 
     @property
     def start_size(self) -> int:
-        return START
+        return FRONT_START if self.problem.goals > 1 else START
 
     @property
     def start_reach(self) -> float:
-        return START_REACH
+        return 0.5 if self.problem.goals > 1 else START_REACH  # a front's ends lie far apart
 
     def observe(self, outcome: Outcome) -> None:
         super().observe(outcome)
         self._cheap.observe(outcome)
+        loss = outcome.loss if all(margin <= 0 for margin in outcome.margins) else np.inf
         if turn := (outcome.memo or {}).get("turn"):
-            self._successes[turn] += LATEST * ((outcome.loss < self._best) - self._successes[turn])
+            self._successes[turn] += LATEST * ((loss < self._best) - self._successes[turn])
             self._modelled += 1
-        self._best = min(self._best, outcome.loss)
+        self._best = min(self._best, loss)
 
     def propose(
         self, count: int, pending: Sequence[Proposal], rng: np.random.Generator
@@ -56,7 +60,10 @@ class Auto(Modelled):
         return super().propose(count, pending, rng)
 
     def propose_by_model(self, batch: Batch, count: int) -> list[Proposal]:
-        rows, risk = np.arange(len(batch.values)), caution(batch)
+        rows, risk = np.arange(len(self.history)), caution(batch)
+        if has_front(self.problem):
+            turns = Turns(batch, rows, risk)
+            return [turns.extend_front(self.start_reach) for _ in range(count)]
         stalled = min(stalled_for(batch, rows, RESOLUTION), self._modelled)
         is_stalled = stalled > 20 + PATIENCE * self.space.dimension
         restarts = batch.rng.binomial(count, RESTART_SHARE) if is_stalled else 0
@@ -66,12 +73,10 @@ class Auto(Modelled):
         proposals = []
         if restarts < count:
             turns = Turns(batch, rows, risk)
-            proposals += [self.take_turn(turns, batch) for _ in range(count - restarts)]
+            proposals += [self._take_turn(turns, batch) for _ in range(count - restarts)]
         return proposals + [restart.propose() for _ in range(restarts)]
 
-    def take_turn(self, turns: Turns, batch: Batch) -> Proposal:
-        if turns.can_judge:
-            return turns.judge()
+    def _take_turn(self, turns: Turns, batch: Batch) -> Proposal:
         share = (self._successes["refine"] + 0.01) / (sum(self._successes.values()) + 0.02)
         if turns.can_refine and batch.rng.random() < np.clip(share, LEAST_SHARE, 1 - LEAST_SHARE):
             return turns.refine({"turn": "refine"})

@@ -30,6 +30,8 @@ class CheapSearch:
         # Under `synchronous` a campaign must repeat exactly, however its trials were timed.
         if not problem.dispatched or problem.synchronous or self._count < MODELLED_FIRST:
             return False
+        if problem.goals > 1 or problem.constraints:  # which CMA-ES knows nothing of
+            return False
         return bool(self._seconds) and fmean(self._seconds) / problem.workers < SECONDS_TO_PROPOSE
 
     def observe(self, outcome: Outcome) -> None:

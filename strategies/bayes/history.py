@@ -1,107 +1,141 @@
 """The results that a model may be fitted to, in bounded memory."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from numpy.typing import NDArray
 
-from strategies.base import Outcome
-from strategies.space.cube import Space
-from strategies.space.parameters import Array
+from strategies.acquisition.search import keys
+from strategies.base import Outcome, Problem
+from strategies.ranking import is_on_front
+from strategies.space.parameters import Array, Mask
+from strategies.surrogate.readings import Readings, Rows, informative
 
-type Rows = NDArray[np.intp]
 CAPACITY = 2048
-
-
-def keys(points: Sequence[Array] | Array) -> list[int]:
-    """What makes two points the same trial."""
-    return [hash(point.tobytes()) for point in np.round(points, 12) + 0.0]
 
 
 class History:
     """Finished trials in order of arrival. When it is full, the least useful half is forgotten."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, problem: Problem) -> None:
         self.count = 0  # of all trials, the forgotten ones too
         self.tried: set[int] = set()
-        self._size = 0
-        self._points = np.empty((CAPACITY, space.dimension))
-        self._facts = np.empty((CAPACITY, 4))
+        self._problem, self._size = problem, 0
+        goals, limits = (problem.goals,), (problem.constraints,)
+        self._table = np.empty(
+            CAPACITY,
+            dtype=[
+                ("point", float, (problem.space.dimension,)),
+                ("losses", float, goals),
+                ("errors", float, goals),
+                ("margins", float, limits),
+                ("margin errors", float, limits),
+                ("undershot", float, goals),
+                ("pruned", float),
+                ("restart", int),
+            ],
+        )
+
+    def __len__(self) -> int:
+        return self._size
+
+    def _column(self, name: str) -> Array:
+        return self._table[name][: self._size]
 
     @property
     def points(self) -> Array:
-        return self._points[: self._size]
+        return self._column("point")
 
     @property
-    def losses(self) -> Array:
-        """Infinite for a failed trial."""
-        return self._facts[: self._size, 0]
+    def failed(self) -> Mask:
+        return np.isinf(self._column("losses")[:, 0])
 
     @property
-    def errors(self) -> Array:
-        return self._facts[: self._size, 1]
+    def margins(self) -> Array:
+        """NaN where a trial ended before it was known."""
+        return self._column("margins")
 
     @property
     def restarts(self) -> Array:
         """The number of the restart that proposed each; 0 for the main search."""
-        return self._facts[: self._size, 3]
-
-    @property
-    def has_signal(self) -> bool:
-        """Whether any two trials ended differently."""
-        return bool(self._size > 1 and self.losses.min() < self.losses.max())
+        return self._column("restart")
 
     def add(self, outcome: Outcome) -> None:
         self.tried.update(keys([outcome.point]))
         if outcome.repeated or not np.isfinite(outcome.point).all():
             return
         if self._size == CAPACITY:
-            self._forget()
-        error = outcome.errors[0] if outcome.errors else None
-        restart = (outcome.memo or {}).get("restart", 0)
-        self._points[self._size] = outcome.point
-        self._facts[self._size] = outcome.loss, error or 0.0, outcome.pruned, restart
+            kept = informative(self.ranks(), CAPACITY // 2)
+            self._table[: len(kept)], self._size = self._table[kept], len(kept)
+        self._table[self._size] = (
+            outcome.point,
+            outcome.losses or np.inf,
+            [error or 0.0 for error in outcome.errors] or 0.0,
+            outcome.margins or np.nan,
+            [error or 0.0 for error in outcome.margin_errors] or 0.0,
+            outcome.undershot or False,
+            outcome.pruned,
+            (outcome.memo or {}).get("restart", 0),
+        )
         self._size += 1
         self.count += 1
 
+    def has_signal(self, rows: Rows | slice = slice(None)) -> bool:
+        """Whether any two of these trials ended differently."""
+        outputs = np.hstack([self._column("losses")[rows], self.margins[rows]])
+        return bool(len(outputs) and (np.fmin.reduce(outputs) < np.fmax.reduce(outputs)).any())
+
     def learnable(self, rows: Rows) -> Rows:
         """These rows without the failures, unless failing is all that tells them apart."""
-        kept = rows[np.isfinite(self.losses[rows])]
-        return kept if len(kept) and self.losses[kept].min() < self.losses[kept].max() else rows
+        kept = rows[~self.failed[rows]]
+        return kept if len(kept) == len(rows) or self.has_signal(kept) else rows
 
-    def values(self) -> Array:
-        """Finite losses to learn from.
+    def losses(self) -> Array:
+        """Finite losses to learn from, with a column for each goal.
 
         A failed trial counts as the worst result, and a pruned one as no better than the median
         of those that were left to finish.
         """
-        values, pruned = self.losses.copy(), self._facts[: self._size, 2] > 0
-        failed = np.isinf(values)
-        completed = np.sort(values[~failed & ~pruned])
-        if len(completed):
-            values[pruned] = values[pruned].clip(min=completed[len(completed) // 2])
+        losses, failed = self._column("losses").copy(), self.failed
+        pruned = self._column("pruned") > 0
+        if pruned.any() and len(completed := np.sort(losses[~failed & ~pruned], axis=0)):
+            losses[pruned] = losses[pruned].clip(min=completed[len(completed) // 2])
         if failed.all():
-            return np.zeros(self._size)
-        best, worst = values[~failed].min(), values[~failed].max()
-        values[failed] = (
-            worst if worst > best else max(worst + 1, worst / 2, min(worst, 1e307) * 2)
+            return np.zeros(losses.shape)
+        if failed.any():
+            best, worst = losses[~failed].min(axis=0), losses[~failed].max(axis=0)
+            beyond = np.max([worst + 1, worst / 2, worst.clip(-1e307, 1e307) * 2], axis=0)
+            losses[failed] = np.where(worst > best, worst, beyond)
+        return losses
+
+    def goal(self, number: int) -> Readings:
+        """Its losses, but negative where a result fell short of a target that it should match."""
+        signed = self.losses()[:, number] * (1 - 2 * self._column("undershot")[:, number])
+        return Readings(self.points, signed, self._column("errors")[:, number])
+
+    def limit(self, number: int) -> Readings:
+        """Its margins, some of which may be NaN."""
+        errors = self._column("margin errors")[:, number]
+        return Readings(self.points, self.margins[:, number], errors)
+
+    def is_feasible(self) -> Mask:
+        """An old or imported result outside today's space is no result to improve on."""
+        is_kept = (self.margins <= 0).all(axis=1) & ~self.failed
+        return is_kept & self._problem.space.allows(self.points)
+
+    def ranks(self) -> Array:
+        """0 for the best: the front, then other feasible results, then those nearest to it."""
+        losses, feasible = self.losses(), self.is_feasible()
+        is_behind = np.ones(self._size, dtype=bool)
+        is_behind[feasible] = ~is_on_front(losses[feasible])
+        excess = np.fmax(self.margins, 0)
+        violations = np.where(excess > 0, _ranked(excess), 0).sum(axis=1)
+        order = np.lexsort(
+            [_ranked(losses).sum(axis=1), violations, ~feasible, is_behind, self.failed]
         )
-        return values
-
-    def _forget(self) -> None:
-        kept = informative(self.losses, CAPACITY // 2)
-        self._size = len(kept)
-        self._points[: self._size] = self._points[kept]
-        self._facts[: self._size] = self._facts[kept]
+        return order.argsort().astype(float)
 
 
-def informative(losses: Array, count: int) -> Rows:
-    """At most `count` rows: the best, the latest, and an even spread of the others."""
-    if len(losses) <= count:
-        return np.arange(len(losses))
-    chosen = np.zeros(len(losses), dtype=bool)
-    chosen[np.argsort(losses, kind="stable")[: count // 3]] = True
-    chosen[-(count // 3) :] = True
-    others = np.flatnonzero(~chosen)
-    chosen[others[np.linspace(0, len(others) - 1, count - chosen.sum()).astype(int)]] = True
-    return np.flatnonzero(chosen)
+def _ranked(columns: Array) -> Array:
+    """How many entries of its column lie below each, which no unit or penalty changes."""
+    ranks = np.empty(columns.shape)
+    for number, column in enumerate(columns.T):
+        ranks[:, number] = np.searchsorted(np.sort(column), column)
+    return ranks

@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
+from strategies.acquisition.improvement import Score
+from strategies.acquisition.search import Box
 from strategies.base import Proposal
-from strategies.bayes.acquisition import Score
-from strategies.bayes.history import Rows
-from strategies.bayes.modelled import Batch
-from strategies.bayes.search import Box
+from strategies.bayes.batch import Batch
 from strategies.bayes.start import DRAWS, loneliest
 from strategies.bayes.turns import Turns
+from strategies.surrogate.readings import Rows
 
 RESOLUTION = 1e-2  # a smaller move of its best point is no progress
 PATIENCE = 3  # results per parameter
@@ -27,7 +27,7 @@ REFINING = 0.6  # of its turns
 def stalled_for(batch: Batch, rows: Rows, resolution: float) -> int:
     """How many of these results came after the first that was at the best point, or as good as."""
     points = batch.history.points[rows]
-    is_near = (abs(points - points[batch.values[rows].argmin()]) <= resolution).all(axis=1)
+    is_near = (abs(points - points[batch.ranks[rows].argmin()]) <= resolution).all(axis=1)
     return len(rows) - 1 - int(is_near.argmax())
 
 
@@ -35,7 +35,7 @@ def _is_finished(batch: Batch, rows: Rows) -> bool:
     """Whether a search has stalled, or has only found its way back to the best point."""
     if len(rows) < START:
         return False
-    own, best = rows[batch.values[rows].argmin()], batch.values.argmin()
+    own, best = rows[batch.ranks[rows].argmin()], batch.ranks.argmin()
     gap = abs(batch.history.points[own] - batch.history.points[best]).max()
     patience = 8 + PATIENCE * batch.space.dimension
     return 0 < gap < RESOLUTION or stalled_for(batch, rows, RESOLUTION) > patience
@@ -57,8 +57,7 @@ class Restart:
 
     def propose(self) -> Proposal:
         batch, memo = self._batch, {"restart": self._number}
-        values = batch.values[self._rows]
-        if len(values) < START or values.min() == values.max():
+        if len(self._rows) < START or not batch.history.has_signal(self._rows):
             draws = batch.search.sample(8, self._first_box())
             point = batch.search.near(draws[self._risk(draws).argmax()])
             return batch.proposal(point, "restart", None, **memo)
@@ -76,7 +75,7 @@ class Restart:
     def _first_box(self) -> Box:
         batch = self._batch
         if self._is_hop:
-            return Box.around(batch.space, batch.history.points[batch.values.argmin()], HOP)
+            return Box.around(batch.space, batch.history.points[batch.ranks.argmin()], HOP)
         draws = batch.space.sample(DRAWS, np.random.default_rng([self._seed, self._number]))
         centre = loneliest(batch.space, draws, np.delete(batch.history.points, self._rows, axis=0))
         return Box.around(batch.space, centre, FIRST_REACH)

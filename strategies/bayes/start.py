@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from strategies.bayes.kernel import Kernel
-from strategies.bayes.search import Box, Search
+from strategies.acquisition.search import Box, Search
 from strategies.space.cube import Space
 from strategies.space.parameters import Array
+from strategies.surrogate.inputs import Inputs
+from strategies.surrogate.kernel import Metric
 
 REMEMBERED = 256  # of the points already taken, to keep away from
 DRAWS = 12
@@ -33,8 +34,7 @@ def spread_out(search: Search, taken: Sequence[Array], count: int, reach: float)
 
 
 def loneliest(space: Space, draws: Array, others: Array) -> Array:
-    kernel = Kernel.plain(space.is_label)
-    return draws[kernel.squared_distances(draws, others).min(axis=1).argmax()]
+    return draws[Metric(Inputs(space)).between(draws, others).min(axis=1).argmax()]
 
 
 def _balance_labels(draws: Array, earlier: Array, search: Search) -> None:

@@ -9,20 +9,25 @@ from typing import Literal, Self
 
 import numpy as np
 
-from strategies.base import Options, Problem, Proposal, option
-from strategies.bayes.acquisition import (
+from strategies.acquisition.improvement import (
     Score,
     crowding,
     log_expected_improvement,
     log_probability_of_improvement,
 )
-from strategies.bayes.forest import Forest
-from strategies.bayes.gp import Model
-from strategies.bayes.history import informative
-from strategies.bayes.modelled import MOST_FITTED, Batch, Modelled, best_points, has_tradeoffs
+from strategies.acquisition.outlook import Attitude
+from strategies.base import Options, Problem, Proposal, option
+from strategies.bayes.batch import Batch
+from strategies.bayes.caution import caution
+from strategies.bayes.modelled import Modelled
+from strategies.bayes.view import ANCHORS, MOST_FITTED, View, has_front
 from strategies.space.parameters import Array
-from strategies.tradeoffs.failures import caution
+from strategies.surrogate.forest import Forest
+from strategies.surrogate.model import Model
+from strategies.surrogate.prior import ABSENT, WIDE
+from strategies.surrogate.readings import informative
 
+PLAIN = WIDE.unwarped()._replace(effects=ABSENT, trend=ABSENT)
 WORTHWHILE = 0.01  # of the results' spread: without it, `pi` takes ever smaller steps
 
 
@@ -38,12 +43,16 @@ class TextbookOptions(Options):
     initial: int = option(10, "points spread out before the model is used", low=2)
 
     def resolved(self, problem: Problem) -> Self:
-        if has_tradeoffs(problem) and (self.acquisition, self.surrogate) != ("ei", "gp"):
+        if _has_tradeoffs(problem) and (self.acquisition, self.surrogate) != ("ei", "gp"):
             raise ValueError(
                 "with several goals, targets or measured constraints, bo has only "
                 "'acquisition: ei' and 'surrogate: gp'; remove the other choice"
             )
         return self
+
+
+def _has_tradeoffs(problem: Problem) -> bool:
+    return has_front(problem) or problem.constraints > 0
 
 
 class BayesianOptimisation(Modelled):
@@ -60,15 +69,16 @@ class BayesianOptimisation(Modelled):
         return self.options.initial
 
     def propose_by_model(self, batch: Batch, count: int) -> list[Proposal]:
-        rows, risk = self.history.learnable(np.arange(len(batch.values))), caution(batch)
-        process = None
+        rows, risk = self.history.learnable(np.arange(len(self.history))), caution(batch)
+        if _has_tradeoffs(self.problem):
+            view = View(batch, "gp", rows, PLAIN)
+            return [view.propose(Attitude(), [risk], "ei", {}) for _ in range(count)]
+        readings, process = self.history.goal(0), None
         if self.options.surrogate == "gp":
-            rows = rows[informative(batch.values[rows], MOST_FITTED)]
-            process = batch.model("gp", rows, warped=False)
-        model = process or Forest(
-            self.space, self.history.points[rows], batch.values[rows], batch.rng
-        )
-        anchors = best_points(model)
+            rows = rows[informative(batch.ranks[rows], MOST_FITTED)]
+            process = batch.model("gp", readings.take(rows), PLAIN)
+        model = process or Forest(batch.inputs, readings.take(rows), batch.rng)
+        anchors = self.space.snap(model.points[np.argsort(model.fitted, kind="stable")[:ANCHORS]])
         proposals = []
         for _ in range(count):
             score = self._score(batch, model, risk)
@@ -77,14 +87,19 @@ class BayesianOptimisation(Modelled):
         return proposals
 
     def _score(self, batch: Batch, model: Model | Forest, risk: Score) -> Score:
-        acquisition = self._acquisition(model.believing(batch.latest_pending))
+        pending = batch.latest_pending
+        acquisition = self._acquisition(
+            model.believing(pending) if len(pending) else model, pending
+        )
         if isinstance(model, Forest):
             return lambda points: acquisition(points) + risk(points)
-        cost = crowding(model, batch.latest_pending)
+        cost = crowding(model, pending)
         return lambda points: acquisition(points) + risk(points) - cost(points)
 
-    def _acquisition(self, model: Model | Forest) -> Score:
+    def _acquisition(self, model: Model | Forest, pending: Array) -> Score:
         best, spread = model.fitted.min(), model.fitted.std() or 1.0
+        if len(pending):
+            best = min(best, model.predict(pending)[0].min())
 
         def score(points: Array) -> Array:
             means, deviations = model.predict(points)

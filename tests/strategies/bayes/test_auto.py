@@ -3,16 +3,18 @@
 import json
 import sys
 from itertools import cycle, pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
 from benchmarks.driver import Driver, cube
-from strategies import Outcome, Problem, Proposal, Space
+from strategies import Options, Outcome, Problem, Proposal, Space
+from strategies.acquisition.search import Box
+from strategies.bayes.auto import Auto
 from strategies.bayes.cheap import MODELLED_FIRST
 from strategies.bayes.history import CAPACITY
-from strategies.bayes.search import Box
 from strategies.space.parameters import Labels, Range, Steps
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -35,6 +37,11 @@ def ripples(x):
 def driver(space, name="auto", options=None, **problem):
     space = cube(space) if isinstance(space, int) else space
     return Driver(name, Problem(space, **problem), **options or {})
+
+
+def bare(problem):
+    """In place of a driver, for a problem that no campaign in memory poses."""
+    return SimpleNamespace(strategy=Auto(problem, Options()))
 
 
 def give(search, points, losses, **more):
@@ -150,7 +157,7 @@ def test_near_duplicate_points_do_not_break_the_factorisation():
 
 
 def test_a_model_that_cannot_be_factorised_gives_a_labelled_fallback(monkeypatch):
-    monkeypatch.setattr("strategies.bayes.gp.JITTERS", ())
+    monkeypatch.setattr("strategies.surrogate.model.JITTERS", ())
     search, points = driver(2), scattered(10, 2)
     give(search, points, map(bowl, points))
     assert search.ask().reason.startswith("fallback")
@@ -233,7 +240,7 @@ def test_a_box_reaches_the_next_level_whatever_the_rounding():
 
 def test_a_batch_shares_its_per_batch_value():
     space = Space([Range("oven", 0, 1), Range("x", 0, 1), Steps("y", 0, 9)], per_batch=["oven"])
-    search, points = driver(space), space.snap(scattered(12, 3))
+    search, points = bare(Problem(space)), space.snap(scattered(12, 3))
     give(search, points, map(bowl, points))
     _, proposed = batch(search, 6)
     assert np.ptp(proposed[:, 0]) == 0
@@ -277,7 +284,7 @@ def test_a_huge_campaign_is_modelled_in_bounded_memory_and_keeps_its_best():
     give(search, points, map(bowl, points))
     [proposal], _ = batch(search, 1, [Proposal(point) for point in 1 - scattered(1024, 200)])
     assert len(search.strategy.history.points) <= CAPACITY
-    assert search.strategy.history.losses.min() == 0
+    assert search.strategy.history.losses().min() == 0
     assert bowl(proposal.point) < min(map(bowl, points[1:]))
 
 
@@ -292,11 +299,15 @@ def test_a_huge_campaign_is_modelled_in_bounded_memory_and_keeps_its_best():
     ],
 )
 def test_only_quick_dispatched_trials_are_handed_to_cma_es(seconds, problem, hands_over):
-    search, points = driver(3, **problem), scattered(MODELLED_FIRST, 3)
+    search, points = bare(Problem(cube(3), **problem)), scattered(MODELLED_FIRST, 3)
     give(search, points, map(bowl, points), seconds=seconds)
-    assert search.ask().reason.startswith("cma-es") == hands_over
-    if hands_over:
-        assert min(search.minimise(bowl, 400)) < 1e-6
+    assert batch(search, 1)[0][0].reason.startswith("cma-es") == hands_over
+
+
+def test_the_search_goes_on_after_the_handover():
+    search, points = driver(3, dispatched=True), scattered(MODELLED_FIRST, 3)
+    give(search, points, map(bowl, points), seconds=0.001)
+    assert min(search.minimise(bowl, 400)) < 1e-6
 
 
 def test_a_large_batch_is_not_spent_on_the_blind_start_of_a_restart(new_campaign):

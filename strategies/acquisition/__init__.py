@@ -1,0 +1,1 @@
+"""What a point is worth trying for, and the search for the point that is worth most."""

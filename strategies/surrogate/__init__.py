@@ -1,0 +1,1 @@
+"""The one model of a result, behind every proposal, prediction and figure."""

@@ -1,0 +1,77 @@
+"""What a model sees of a point: a column for each input, which is a number or a label.
+
+A model has room for every value that was ever run (`Space.whole`). So it learns from an input
+that proposals hold fixed, or may no longer vary so far, exactly as from the others.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from strategies.space.cube import Space
+from strategies.space.parameters import Array, Mask, Range
+
+COARSE = 5  # levels
+FINE = 20  # with more levels than this, a number is as good as continuous
+WIDE_RATIO = 2  # of a range's ends, from which a power law is worth trying
+
+
+@lru_cache(maxsize=8)
+def levels_of(space: Space) -> Array:
+    return np.array([each.levels or np.inf for each in space.parameters], dtype=float)
+
+
+def is_coarse(space: Space) -> Mask:
+    """Which parameters are numbers with only a few levels."""
+    return (levels_of(space) <= COARSE) & ~space.is_label
+
+
+def is_fine(space: Space) -> Mask:
+    """Which parameters are numbers that are continuous, or as good as."""
+    return (levels_of(space) > FINE) & ~space.is_label
+
+
+class Inputs:
+    """`place` turns points of the space into rows of inputs, which the other methods take."""
+
+    def __init__(self, space: Space, *, logarithmic: bool = False) -> None:
+        """Physical laws are often products of powers, so it may see the logarithms of ranges."""
+        self._space, whole = space, space.whole
+        self.dimension, self.is_label = whole.dimension, whole.is_label
+        self.is_coarse, self.is_fine = is_coarse(whole), is_fine(whole)
+        self.labels, self.numbers = np.flatnonzero(self.is_label), np.flatnonzero(~self.is_label)
+        self._ratios = {  # high / low of each range that it sees the logarithm of
+            column: min(each.high / each.low, 1e6)
+            for column, each in enumerate(whole.parameters if logarithmic else ())
+            if isinstance(each, Range) and not each.log and 0 < WIDE_RATIO * each.low < each.high
+        }
+        self.is_logarithmic = bool(self._ratios)
+
+    def place(self, points: Array) -> Array:
+        rows = self._space.widen(points)
+        if self._ratios:
+            rows, columns = rows.copy(), list(self._ratios)
+            ratios = np.array(list(self._ratios.values()))
+            growth = np.maximum(1 + rows[:, columns] * (ratios - 1), 0.5)
+            rows[:, columns] = np.log(growth) / np.log(ratios)
+        return rows
+
+    def differences(self, a: Array, b: Array) -> list[Array]:
+        """For each label column, how unlike each row of `a` is to each of `b`, from 0 to 1.
+
+        One minus such a table must be a correlation.
+        """
+        return [(a[:, column, None] != b[:, column]).astype(float) for column in self.labels]
+
+    def effects(self, rows: Array) -> Array:
+        """The slope of each number, and then the curve of each: Legendre's polynomials."""
+        centred = 2 * rows[:, self.numbers].clip(-0.5, 1.5) - 1  # imports may lie far outside
+        return np.hstack([3**0.5 * centred, 5**0.5 * (1.5 * centred**2 - 0.5)])
+
+    def trends(self, rows: Array) -> Array:
+        """Features of the prior mean, each with a normal weight.
+
+        There is one: a bowl round the centre, by which one poor edge warns of the others.
+        """
+        centred, size = 2 * rows[:, self.numbers].clip(-0.5, 1.5) - 1, len(self.numbers)
+        return (np.vecdot(centred, centred)[:, None] - size / 3) / max(size, 1) ** 0.5

@@ -1,1 +1,0 @@
-"""Bayesian optimisation with several things to weigh: goals, limits and the risk of failure."""

@@ -1,1 +1,0 @@
-"""Teaches the judge of `auto`, on made-up problems."""
