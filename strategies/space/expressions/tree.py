@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,12 +38,12 @@ class Node:
     def walk(self) -> Iterator[Node]:
         """This node and all below it."""
         yield self
-        for field in vars(self).values():
+        for field in list(vars(self).values()):
             for child in field if isinstance(field, tuple) else (field,):
                 if isinstance(child, Node):
                     yield from child.walk()
 
-    @property
+    @cached_property
     def names(self) -> frozenset[str]:
         return frozenset(node.name for node in self.walk() if isinstance(node, Name))
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from strategies.space.expressions import ExpressionError
+from strategies.space.expressions import ExpressionError, Relation
 from strategies.space.parameters import Array, Mask
 from strategies.space.region.projection import Projection
 from strategies.space.region.rules import Rules
@@ -12,6 +12,7 @@ from strategies.space.region.walk import Walk
 
 POOL = 512
 SURVEY = 4096
+NUMBERS_AT_ONCE = 5_000_000
 ROOMY = 0.03  # the share of the box above which rejection is the cheapest way to sample
 REDRAWN_SHARES = (0.0, 0.3, 0.6, 1.0, 1.0, 1.0)  # of the coordinates, at each attempt to repair
 
@@ -23,6 +24,9 @@ class FeasibleRegion:
         self.rules = rules
         self.projection = Projection(rules)
         self.dimension = len(rules.parameters)
+        self._most_drawn = min(
+            50_000, NUMBERS_AT_ONCE // max(self.dimension, len(rules.constraints))
+        )
 
     def repair(self, points: Array, rng: np.random.Generator, held: Mask | None) -> Array:
         """Permitted points near these. A held coordinate moves only if nothing else helps."""
@@ -45,7 +49,7 @@ class FeasibleRegion:
             return self.rules.points(self._stir(values, 2, rng))
         found = np.empty((0, self.dimension))
         while len(found) < count:
-            values = self._draw(min(int(1.2 * count / self._share) + 8, 50_000), rng)
+            values = self._draw(min(int(1.2 * count / self._share) + 8, self._most_drawn), rng)
             found = np.vstack([found, values[self.rules.permit(values)]])
         return self.rules.points(found[:count])
 
@@ -53,17 +57,29 @@ class FeasibleRegion:
         """Refuse constraints that leave no point, naming only those that conflict."""
         if len(self._seeds):
             return
-        culprits = list(self.rules.constraints)
-        for constraint in self.rules.constraints:
-            others = [each for each in culprits if each is not constraint]
-            rules = Rules(self.rules.parameters, others, self.rules.conditions)
-            if others and not len(FeasibleRegion(rules)._seeds):
-                culprits = others
+        ends = self.projection(self._draw(POOL, np.random.default_rng(1)), self.rules.is_involved)
+        columns, _ = self.rules.columns(ends)
+        culprits = [each for each in self.rules.constraints if not each.permits(columns).all()]
+        if not self._conflict(culprits):
+            culprits = list(self.rules.constraints)
+        size = len(culprits)
+        while size > 1:  # leave out halves, then quarters, down to single ones
+            size, start = (size + 1) // 2, 0
+            while start < len(culprits):
+                others = culprits[:start] + culprits[start + size :]
+                if self._conflict(others):
+                    culprits = others
+                else:
+                    start += size
         listed = " together with ".join(f"'{each.text}'" for each in culprits)
         raise ExpressionError(
             f"no point within the parameters' ranges and steps keeps {listed}; "
             "loosen a constraint, widen a range or use a finer step"
         )
+
+    def _conflict(self, constraints: list[Relation]) -> bool:
+        rules = Rules(self.rules.parameters, constraints, self.rules.conditions)
+        return bool(constraints) and not len(FeasibleRegion(rules)._seeds)
 
     def _draw(self, count: int, rng: np.random.Generator) -> Array:
         return self.rules.values(rng.random((count, self.dimension)))

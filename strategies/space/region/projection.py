@@ -2,7 +2,9 @@
 
 Gauss-Newton steps of least norm treat every number as continuous. Rounding may undo their work,
 so a descent by single levels follows. A count has no slope, so it is lowered by leaving the
-smallest amounts out. Shapes: n points, m constraints, d parameters.
+smallest amounts out. Very many inequalities act as one, their joint distance, which gives the
+extrapolated parallel projections of Pierra (1984, Mathematical Programming 28).
+Shapes: n points, m constraints, d parameters.
 """
 
 from dataclasses import dataclass
@@ -11,9 +13,12 @@ import numpy as np
 
 from strategies.space.expressions import tree
 from strategies.space.parameters import Array, Labels, Mask
-from strategies.space.region.rules import Rules
+from strategies.space.region.rules import MANY, Rules
 
 NEWTON_STEPS = 25
+JOINT_STEPS = 100  # when inequalities act as one, since each step then does less
+OVERSHOOT = 1.9  # of such a step; below 2 it converges, and above 1 it ends inside
+SLOPES_AT_ONCE = 4_000_000
 LEVEL_STEPS = 25
 INSIDE = 1e-9  # how far within an inequality to aim, as a share of the ranges
 DIFFERENCE = 1e-7  # the finite-difference step, likewise
@@ -48,6 +53,16 @@ class Projection:
             parts = [part for each in rules.constraints for part in each.claim.parts()]
             self.residuals = [self._residual(part) for part in parts]
         self.is_equality = np.array([each.is_equality for each in self.residuals])
+        self._apart, self._joint = self.residuals, []
+        self._is_joined = sum(not each.is_equality for each in self.residuals) > MANY
+        if self._is_joined:
+            planes = {limit.claim for limit in rules.planes.limits}
+            others = [each for each in self.residuals if each.claim not in planes]
+            self._apart = [each for each in others if each.is_equality]
+            self._joint = [each for each in others if not each.is_equality]
+        self._is_exact = np.array(
+            [each.is_equality for each in self._apart] + [False] * self._is_joined
+        )
         self._counts = [each for each in self.residuals if each.is_count]
         self._is_counted = np.zeros(len(parameters), dtype=bool)
         self._is_counted[[column for each in self._counts for column in each.columns]] = True
@@ -66,6 +81,11 @@ class Projection:
     def __call__(self, values: Array, free: Mask) -> Array:
         """Rounded values, most of them permitted. Only `free` (d,) coordinates move."""
         free = free & self.is_number & self.rules.is_involved
+        size = 1 + SLOPES_AT_ONCE // (len(self._is_exact) * max(len(free), len(self._is_exact)))
+        chunks = np.split(values, range(size, len(values), size))
+        return np.vstack([self._project(chunk, free) for chunk in chunks])
+
+    def _project(self, values: Array, free: Mask) -> Array:
         with np.errstate(all="ignore"):
             ideal = self._newton(values, free)
             if self._counts:
@@ -78,7 +98,7 @@ class Projection:
     def tangents(self, values: Array) -> Array:
         """For one row of values, each constraint's residual and then its slopes in the cube."""
         with np.errstate(all="ignore"):
-            gaps, slopes = self._linearise(values, self.is_number)
+            gaps, slopes = self._each_linearised(self.residuals, values, self.is_number)
             gaps, slopes = _normalised(gaps, slopes * self._scales(values)[:, None])
         return np.column_stack([gaps[0], slopes[0]])
 
@@ -103,12 +123,39 @@ class Projection:
 
     def _linearise(self, values: Array, free: Mask) -> tuple[Array, Array]:
         """Residuals (n, m), and their slopes by the free and active values (n, m, d)."""
+        gaps, slopes = self._each_linearised(self._apart, values, free)
+        if not self._is_joined:
+            return gaps, slopes
+        gap, slope = self._joint_distance(values, free)
+        return np.column_stack([gaps, gap]), np.hstack([slopes, slope[:, None]])
+
+    def _joint_distance(self, values: Array, free: Mask) -> tuple[Array, Array]:
+        """The sum of squared distances to the broken inequalities, and half its slopes."""
+        scales, planes = self._scales(values), self.rules.planes
+        total, pull = np.zeros(len(values)), np.zeros(values.shape)
+        if planes.limits:
+            gaps, squares = planes.gaps(values).clip(0), (scales * free) ** 2 @ planes.slopes.T**2
+            weights = np.where(squares > 0, gaps / squares, 0.0)
+            total, pull = np.vecdot(weights, gaps), weights @ planes.slopes * free
+        columns, _ = self.rules.columns(values)
+        for residual in self._joint:
+            if len(rows := np.flatnonzero(residual(columns) > 0)):
+                gaps, slopes = self._each_linearised([residual], values[rows], free)
+                squares = ((slopes[:, 0] * scales[rows]) ** 2).sum(axis=1, keepdims=True)
+                weights = np.where(squares > 0, gaps / squares, 0.0)
+                total[rows] += np.vecdot(weights, gaps)
+                pull[rows] += weights * slopes[:, 0]
+        return OVERSHOOT * total, pull
+
+    def _each_linearised(
+        self, residuals: list[Residual], values: Array, free: Mask
+    ) -> tuple[Array, Array]:
         columns, active = self.rules.columns(values)
         steps = DIFFERENCE * self._scales(values)
         steps = np.where(values + steps > self.rules.bounds[1], -steps, steps)
-        gaps = np.column_stack([each(columns) for each in self.residuals])
+        gaps = np.column_stack([values[:, :0], *(each(columns) for each in residuals)])
         slopes = np.zeros((*gaps.shape, values.shape[1]))
-        for row, residual in enumerate(self.residuals):
+        for row, residual in enumerate(residuals):
             if residual.slopes is not None:
                 slopes[:, row] = residual.slopes
                 continue
@@ -124,7 +171,8 @@ class Projection:
     def _newton(self, values: Array, free: Mask) -> Array:
         values, rows = values.copy(), np.arange(len(values))
         low, high = self.rules.bounds
-        for _ in range(NEWTON_STEPS if free.any() else 0):
+        steps = JOINT_STEPS if self._is_joined else NEWTON_STEPS
+        for _ in range(steps if free.any() else 0):
             rows = rows[~self.rules.permit(values[rows])]
             if not len(rows):
                 break
@@ -139,8 +187,8 @@ class Projection:
         scales = self._scales(values)
         gaps, slopes = _normalised(gaps, slopes * scales[:, None])
         # An inequality that was just reached stays in play, or two of them would take turns.
-        binds = self.is_equality | (gaps > -2 * INSIDE)
-        targets = np.where(self.is_equality, gaps, gaps + INSIDE) * binds
+        binds = self._is_exact | (gaps > -2 * INSIDE)
+        targets = np.where(self._is_exact, gaps, gaps + INSIDE) * binds
         slopes *= binds[:, :, None]
         step = _least_norm(slopes, targets)
         low, high = self.rules.bounds
@@ -175,7 +223,7 @@ class Projection:
         gaps, slopes = _normalised(gaps, np.tile(slopes, 2) * scales[:, None])
         moves = (levels - np.tile(here, 2)) / scales
         after = gaps[:, :, None] + slopes * moves[:, None]
-        violation = np.where(self.is_equality[:, None], np.abs(after), after.clip(0)).sum(axis=1)
+        violation = np.where(self._is_exact[:, None], np.abs(after), after.clip(0)).sum(axis=1)
         distance = np.abs(levels - np.tile(ideal, 2)) / scales
         is_useful = (np.abs(moves) > 0) & slopes.any(axis=1)
         return np.where(is_useful, violation + 1e-4 * distance, np.inf)

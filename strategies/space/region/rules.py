@@ -7,12 +7,28 @@ that hold each number as the user sees it, and each label as its index.
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from strategies.space.expressions import ExpressionError, Relation
+from strategies.space.expressions import ExpressionError, Relation, tree
 from strategies.space.parameters import Array, Labels, Mask, Ordered, Parameter, Steps
+
+MANY = 32  # limits; more than these are handled together
+CLEAR = 1e-9  # relative: a gap this wide is no error of rounding
+
+
+class Planes(NamedTuple):
+    """Linear inequalities as one matrix: values @ slopes.T + offsets <= 0."""
+
+    limits: list[Relation]
+    slopes: Array
+    offsets: Array
+
+    def gaps(self, values: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return values @ self.slopes.T + self.offsets
 
 
 class Rules:
@@ -116,6 +132,50 @@ class Rules:
         """Which rows keep every constraint."""
         columns, _ = self.columns(values)
         permitted = np.ones(len(values), dtype=bool)
-        for constraint in self.constraints:
+        undecided = self.others
+        if (planes := self.planes).limits:
+            gaps = planes.gaps(values)
+            permitted = ~(gaps > self._doubts).any(axis=1)
+            is_close = ~(gaps[permitted] < -self._doubts).all(axis=0)
+            undecided = [*undecided, *compress(planes.limits, is_close)]
+        for constraint in undecided:
             permitted &= constraint.permits(columns)
         return permitted
+
+    @cached_property
+    def planes(self) -> Planes:
+        """Only if there are many, when evaluating each one's expression is too slow."""
+        parts = [part for each in self.constraints for part in each.parts]
+        zeros = tree.Scope(dict.fromkeys(self.column_of, 0.0))
+        limits, slopes, offsets = [], [], []
+        with np.errstate(all="ignore"):
+            for part in parts if len(parts) > MANY else ():
+                if self._is_plain(part) and (by_name := (term := part.claim.difference).slopes()):  # type: ignore[attr-defined]
+                    limits.append(part)
+                    slopes.append([by_name.get(name, 0.0) for name in self.column_of])
+                    offsets.append(term.evaluate(zeros).value)
+        return Planes(limits, np.array(slopes), np.array(offsets))
+
+    @cached_property
+    def others(self) -> Sequence[Relation]:
+        """The constraints, or the parts of them, that are not among the planes."""
+        if not self.planes.limits:
+            return self.constraints
+        taken = {limit.claim for limit in self.planes.limits}
+        return [
+            part for each in self.constraints for part in each.parts if part.claim not in taken
+        ]
+
+    def _is_plain(self, limit: Relation) -> bool:
+        """An inequality between numbers that are always there."""
+        named = (self.parameters[self.column_of[name]] for name in limit.names)
+        return (
+            isinstance(limit.claim, tree.Comparison)
+            and not limit.is_equality
+            and not any(isinstance(p, Labels) or p.name in self.conditions for p in named)
+        )
+
+    @cached_property
+    def _doubts(self) -> Array:
+        _, slopes, offsets = self.planes
+        return CLEAR * np.abs(self.bounds).max(axis=0) @ np.abs(slopes).T + CLEAR * np.abs(offsets)

@@ -12,8 +12,10 @@ import numpy as np
 
 from strategies.space.parameters import Array, Mask, Range
 from strategies.space.region.projection import Projection
+from strategies.space.region.rules import Rules
 
 LINES_PER_PARAMETER = 12
+MOST_WORK = 5e7  # in one call: moves, times the values and limits that each touches
 
 
 class Walk:
@@ -31,11 +33,16 @@ class Walk:
 
     def __call__(self, values: Array, sweeps: int, rng: np.random.Generator) -> Array:
         """Permitted values, after each parameter has had about `sweeps` chances to move."""
-        for _ in range(sweeps):
-            for column in self.loose.tolist():
-                values = self._keep_permitted(values, self._jump(values, column, rng))
-            for _ in range(np.count_nonzero(self.lines.any(axis=0))):
-                values = self._keep_permitted(values, self._slide(values, rng))
+        slides = [None] * int(np.count_nonzero(self.lines.any(axis=0)))
+        moves = [*self.loose.tolist(), *slides] * sweeps
+        most = int(
+            MOST_WORK / ((len(values) + 500) * (values.shape[1] + len(self.rules.constraints)))
+        )
+        if len(moves) > most:
+            moves = [moves[index] for index in rng.permutation(len(moves))[:most]]
+        for column in moves:
+            moved = self._slide(values, rng) if column is None else self._jump(values, column, rng)
+            values = self._keep_permitted(values, moved)
         return values
 
     def _keep_permitted(self, values: Array, moved: Array) -> Array:
@@ -43,13 +50,14 @@ class Walk:
 
     def _jump(self, values: Array, column: int, rng: np.random.Generator) -> Array:
         """Change one coordinate, over distances of many sizes since the region's is unknown."""
-        points = self.rules.points(values)
+        alone = Rules(self.rules.parameters[column : column + 1], (), {})
+        positions = alone.points(values[:, [column]])
         reach = 10 ** rng.uniform(-2, 0.5, len(values))
         if not self.is_range[column]:
             reach[:] = 1
-        points[:, column] = (points[:, column] + reach * rng.uniform(-1, 1, len(values))) % 1
+        positions[:, 0] += reach * rng.uniform(-1, 1, len(values))
         moved = values.copy()
-        moved[:, column] = self.rules.values(points)[:, column]
+        moved[:, column] = alone.values(positions % 1)[:, 0]
         return moved
 
     def _slide(self, values: Array, rng: np.random.Generator) -> Array:

@@ -135,3 +135,12 @@ def test_a_removed_candidate_still_teaches_and_is_not_recommended(new_campaign):
     assert len(as_the_model_sees(after)) == 4
     assert (after.best.params, after.recommended["params"]) == (rows[1], rows[0])
     assert [trial.params for trial in after.ask(2)] == rows[4:]
+
+
+def test_predictions_and_proposals_use_what_was_learned_before(new_campaign, before):
+    point = {"temp": 120, "dose": 7, "ligand": "a", "depth": 1}
+    expected = before.predict(point)["y"]
+    edit = {"temp": {"values": [120]}, "ligand": {"values": ["a", "c"]}}
+    after = new_campaign("c", parameters=BEFORE | edit, strategy="auto")
+    assert after.predict(point)["y"] == pytest.approx(expected, rel=1e-3)
+    assert response(after.ask()[0].params) < response(point) + 0.3

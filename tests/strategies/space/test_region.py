@@ -179,3 +179,22 @@ def test_a_count_is_kept_by_leaving_out_the_smallest_amounts(rng):
     space = space_of(ranges("abcd"), "(a > 0) + (b > 0) + (c > 0) + (d > 0) <= 2")
     assert space.repair(np.array([[0.9, 0.2, 0.6, 0.4]]), rng).tolist() == [[0.9, 0, 0.6, 0]]
     np.testing.assert_allclose((space.sample(400, rng) > 0).mean(axis=0), 0.5, atol=0.1)
+
+
+def test_very_many_limits_are_kept_exactly_as_few_are(rng):
+    planes = [f"{a:.2f} * a + {b:.2f} * b <= 0.05 + c" for a, b in rng.normal(size=(40, 2))]
+    wells = [f"hypot(a - {x:.2f}, b) >= 0.01" for x in rng.random(3)]
+    texts = [*planes, *wells, "c < 0.3", "c <= 0.2", "a + b + d == 0.5"]
+    space = space_of([*ranges("abd", -1), Steps("c", 0, 1, step=0.1)], *texts)
+    points = np.vstack([space.sample(30, rng), space.repair(rng.random((30, 4)), rng)])
+    assert space.allows(points).all() and len(np.unique(points, axis=0)) > 50
+    points[:, 3] = rng.random(60) / 2
+    columns = space.columns(points)
+    one_by_one = np.all([each.permits(columns) for each in space.constraints], axis=0)
+    assert space.allows(points).tolist() == one_by_one.tolist()
+    assert (columns["c"][one_by_one] == 0.2).any() and not one_by_one.all()
+
+
+def test_a_conflict_is_named_among_very_many_limits():
+    with pytest.raises(ExpressionError, match=r"keeps 'a >= 0.8' together with 'a <= 0.2';"):
+        space_of(ranges("ab"), "a >= 0.8", *(f"a + b <= {2 + i}" for i in range(40)), "a <= 0.2")
