@@ -112,6 +112,7 @@ class Strategy(ABC):
 
     options_type: ClassVar[type[Options]] = Options
     handles: ClassVar[frozenset[Feature]] = frozenset({Feature.ONLY_LABELS})
+    takes_shortlist: ClassVar[bool] = False  # of a long history: its best, a spread, the latest
     memo_version: ClassVar[int] = 0  # raise it when memos or options change their meaning
 
     def __init__(self, problem: Problem, options: Any) -> None:

@@ -30,6 +30,8 @@ class Random(Design):
     Use it as a baseline, or when trials are almost free.
     """
 
+    takes_shortlist = True
+
     def observe(self, outcome: Outcome) -> None:
         pass
 

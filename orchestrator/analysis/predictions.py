@@ -1,7 +1,6 @@
 """What a model of the results says: where to settle, what to expect, and what the limits cost."""
 
 from collections.abc import Mapping
-from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,7 +17,6 @@ from strategies.space.parameters import Array, Params
 from strategies.surrogate.predictor import Predictor
 
 FEWEST_POINTS = 3  # for a model to say anything
-MOST_CONSIDERED = 500  # points, of those that look best, from which one is recommended
 
 type Interval = dict[str, float]
 
@@ -26,9 +24,9 @@ type Interval = dict[str, float]
 class Evidence:
     """The completed trials of one moment, and models of their results, fitted when first used."""
 
-    def __init__(self, state: CampaignState) -> None:
-        self.spec, self.record = state.spec, state.last_record
-        trials = [t for t in state.trials.values() if t.state == "completed" and t.batch is None]
+    def __init__(self, store: Store) -> None:
+        self.spec, self.record = store.state.spec, store.state.last_record
+        trials = [t for t in store.shortlist.trials if t.state == "completed" and t.batch is None]
         points = self.spec.space.encode([trial.params for trial in trials])
         placed = np.flatnonzero(np.isfinite(points).all(axis=1))
         self.trials, self.points = [trials[row] for row in placed], points[placed]
@@ -76,7 +74,7 @@ _LATEST: WeakKeyDictionary[CampaignState, Evidence] = WeakKeyDictionary()
 def _evidence(store: Store) -> Evidence:
     state = store.state
     if state not in _LATEST or _LATEST[state].record != state.last_record:
-        _LATEST[state] = Evidence(state)
+        _LATEST[state] = Evidence(store)
     return _LATEST[state]
 
 
@@ -102,31 +100,13 @@ def recommend(store: Store) -> dict[str, Any] | None:
 
     With several goals it is the most even compromise. Its intervals are of the noise-free result.
     """
-    if not (store.incumbents.feasible and (contenders := _contenders(store))):
+    if not (contenders := store.incumbents.leaders):
         return None
     evidence = _evidence(store)
     trial = _most_promising(evidence, contenders)
     is_placed = np.isfinite(evidence.spec.space.encode([trial.params])).all()
     predicted = evidence.intervals(trial.params, reading=False) if is_placed else {}
     return {"params": dict(trial.params), "trial": trial.id, "predicted": predicted}
-
-
-def _contenders(store: Store) -> list[Trial]:
-    """A trial at each of the feasible points that look best, the observed front first.
-
-    Those that a narrowed range or a removed label rules out do not count.
-    """
-    state, feasible = store.state, store.incumbents.feasible
-    front = sorted(store.incumbents.front, key=feasible.__getitem__)
-    ranks = np.array(list(feasible.values())).argsort(axis=0).argsort(axis=0).sum(axis=1)
-    points = list(feasible)
-    ranked = [points[row] for row in ranks.argsort(kind="stable")]
-    ranked = front[:: 1 + len(front) // MOST_CONSIDERED] + ranked
-    allowed = list(islice(filter(state.spec.allows, ranked), 2 * MOST_CONSIDERED))
-    return [
-        next(trial for trial in state.at_point[point] if trial.state == "completed")
-        for point in dict.fromkeys(allowed)
-    ]
 
 
 def _most_promising(evidence: Evidence, trials: list[Trial]) -> Trial:

@@ -87,7 +87,7 @@ def _comment_on_batch(campaign: Campaign, trials: list[Trial]) -> None:
         say(f"{some} could be proposed: {campaign.exhausted}.")
     if earlier := state.counts["pending"] - len(trials):
         say(f"Still pending from before: {counted(earlier, 'trial')}. `ask --pending` reprints.")
-    completed = [trial for trial in state.trials.values() if trial.state == "completed"]
+    completed = [t for t in campaign.store.shortlist.trials if t.state == "completed"]
     if trials and len({state.spec.scoring.losses(each.results) for each in completed}) == 1:
         why = "all results so far are equal" if completed[1:] else "there is only one result"
         say(f"There is no signal yet: {why}.")

@@ -1,8 +1,10 @@
 """What the journal's records add up to. Live running and recovery both go through `apply`."""
 
+from bisect import insort
 from collections import Counter, deque
 from dataclasses import dataclass
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, cast
 from zlib import crc32
 
@@ -32,9 +34,7 @@ class CampaignState:
         self.last_record = 0
         self.revision = 0  # rises when the past changes, and whatever was derived from it is stale
         self.id = ""
-        self.former_ids: dict[
-            str, int
-        ] = {}  # what it is a copy of, and how many trials they share
+        self.former_ids: dict[str, int] = {}  # its originals, and the trials that they share
         self.name = ""
         self.created = ""
         self.seed = 0
@@ -43,7 +43,6 @@ class CampaignState:
         self.options: dict[str, dict[str, Any]] = {}  # each author's resolved options
 
         self.trials: dict[int, Trial] = {}
-        self._assumed: dict[tuple[int, str], Any] = {}  # from `previously`, by trial and name
         self.open: dict[int, Trial] = {}
         self.at_point: dict[Point, list[Trial]] = {}  # all but withdrawn and minibatch trials
         self.waiting: dict[int, list[Duplicate]] = {}  # by the open trial that will answer them
@@ -169,10 +168,10 @@ class CampaignState:
 
     def _assume(self, trial: Trial, name: str, value: Any) -> None:
         """Fill in a parameter added since a trial, or correct what was filled in before."""
-        recorded = trial.params.get(name)
-        is_unstated = recorded == self._assumed.get((trial.id, name)) or recorded is None
+        recorded, assumed = trial.params.get(name), trial.assumed or {}
+        is_unstated = recorded == assumed.get(name) or recorded is None
         if is_unstated and recorded != value and self.spec.is_active(name, trial.params):
-            trial.params[name] = self._assumed[trial.id, name] = value
+            trial.params[name], trial.assumed = value, assumed | {name: value}
             trial.changed = self.last_record
 
     def _repeat(self, record: records.Duplicate) -> None:
@@ -200,6 +199,7 @@ class CampaignState:
             proposed = trial.proposed or trial.params
             is_own = trial.origin != "imported" and proposed != params
             trial.params, trial.proposed = params, proposed if is_own else None
+            trial.is_moved = True
             self._index(trial)
         if not trial.is_open:
             self.revision += 1
@@ -241,18 +241,19 @@ class CampaignState:
             self._index(trial)
         if not trial.is_open and trial.id in self.open:
             del self.open[trial.id]
-            self.finished += [trial, *self.waiting.pop(trial.id, ())]
+            trial.place = len(self.finished)
+            self.finished.extend([trial, *self.waiting.pop(trial.id, ())])
+
+    def point_claimed(self, trial: Trial) -> Point | None:
+        claims_one = trial.state != "withdrawn" and trial.batch is None
+        return self.spec.point(trial.params) if claims_one else None
 
     def _index(self, trial: Trial) -> None:
-        if _claims_its_point(trial):
-            self.at_point.setdefault(self.spec.point(trial.params), []).append(trial)
+        if (point := self.point_claimed(trial)) is not None:
+            insort(self.at_point.setdefault(point, []), trial, key=attrgetter("id"))
 
     def _unindex(self, trial: Trial) -> None:
-        if _claims_its_point(trial):
-            point = self.spec.point(trial.params)
-            if others := [each for each in self.at_point.pop(point) if each is not trial]:
-                self.at_point[point] = others
-
-
-def _claims_its_point(trial: Trial) -> bool:
-    return trial.state != "withdrawn" and trial.batch is None
+        if (point := self.point_claimed(trial)) is not None and (
+            others := [each for each in self.at_point.pop(point) if each is not trial]
+        ):
+            self.at_point[point] = others

@@ -12,6 +12,7 @@ from typing import Any
 from uuid import uuid4
 
 from orchestrator.errors import CampaignError, RunError
+from orchestrator.journal import storage
 from orchestrator.journal.folder import (
     UNSAVED,
     has_journal,
@@ -23,11 +24,14 @@ from orchestrator.journal.incumbents import Incumbents
 from orchestrator.journal.memory import MemoryJournal
 from orchestrator.journal.records import Configured, Forked, Record
 from orchestrator.journal.rows import ORIGIN, Damaged, Row, now, to_json
+from orchestrator.journal.shortlist import Shortlist
+from orchestrator.journal.snapshot.file import Snapshot
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.storage import Journal, summary_at
 from orchestrator.journal.summary import Summary
 
 OLDEST_RUNNING_LISTED = 8
+SNAPSHOT_EVERY, SNAPSHOT_ON_CLOSING = 3_000, 300  # records, which the next opening must replay
 log = logging.getLogger("orchestrator")
 
 
@@ -40,6 +44,7 @@ class Store:
         self.lock, self._folder = RLock(), folder
         self._is_closed = self._is_previewing = self.is_for_looking = False
         self._is_writing = self._is_at_home = False
+        self._snapshot: Snapshot | None = None
         try:
             self._load()
         except BaseException:
@@ -47,10 +52,31 @@ class Store:
             raise
 
     def _load(self) -> None:
-        self.state, self._last, self._is_previewing = CampaignState(), ORIGIN, False
-        self._incumbents = Incumbents(self.state)
+        self._is_previewing, restored = False, None
+        if self._snapshot:
+            self._snapshot.close()
         with _no_collection():
+            if isinstance(self.journal, Journal):
+                self._snapshot = Snapshot(self.journal.path.parent)
+                restored = self._snapshot.restore(self.journal)
+            self.state, self._last, derived = restored or (CampaignState(), ORIGIN, {})
+            self._incumbents = Incumbents(self.state, derived.get("incumbents"))
+            self._shortlist = Shortlist(self.state, derived.get("shortlist"))
             self.refresh()
+
+    def _save_snapshot(self, if_behind: int) -> None:
+        snapshot, state = self._snapshot, self.state
+        if not snapshot or self._is_previewing or state.last_record <= storage.ALWAYS_CHECKED:
+            return
+        is_costly = snapshot.has_failed or self._incumbents.has_started_again
+        is_costly |= snapshot.revision != state.revision
+        if state.last_record - snapshot.record > if_behind or (is_costly and self._is_closed):
+            with suppress(RunError), _no_collection():  # it is not for a cache to report damage
+                derived = {
+                    "incumbents": self.incumbents.saved(),
+                    "shortlist": self.shortlist.saved(),
+                }
+                snapshot.save(state, self._last, derived)
 
     def refresh(self) -> CampaignState:
         """Apply what other processes have appended. Once closed, it stays as it last was."""
@@ -108,6 +134,7 @@ class Store:
             raise
         finally:
             self._is_writing = False
+        self._save_snapshot(if_behind=max(SNAPSHOT_EVERY, self._last.number // 8))
 
     def _settle(self, *, may_fork: bool) -> None:
         """A copy that is written becomes a campaign of its own."""
@@ -155,11 +182,18 @@ class Store:
     @property
     def incumbents(self) -> Incumbents:
         with self.lock:
-            kept = self._incumbents
-            if kept.state is not self.state or kept.revision != self.state.revision:
+            if self._incumbents.revision != self.state.revision:
                 self._incumbents = Incumbents(self.state)
             self._incumbents.update()
             return self._incumbents
+
+    @property
+    def shortlist(self) -> Shortlist:
+        with self.lock:
+            if self._shortlist.revision != self.state.revision:
+                self._shortlist = Shortlist(self.state)
+            self._shortlist.update()
+            return self._shortlist
 
     def summary(self) -> Summary:
         state, best = self.state, self.incumbents.best
@@ -190,7 +224,10 @@ class Store:
 
     def close(self) -> None:
         with self.lock:
-            self._is_closed = True
+            was_closed, self._is_closed = self._is_closed, True
+            if self._snapshot and not was_closed:
+                self._save_snapshot(if_behind=SNAPSHOT_ON_CLOSING)
+                self._snapshot.close()
             self.journal.close()
 
 

@@ -15,7 +15,17 @@ SHOWN_IF_SET = (
     *("proposed", "notes", "reason", "expected", "seconds", "worker", "attempt", "batch"),
     *("curve", "repeats", "means"),
 )
-NESTED = ("proposed", "notes", "expected", "batch", "curve", "means", "memo", "replicate")
+NESTED = (
+    "proposed",
+    "notes",
+    "expected",
+    "batch",
+    "curve",
+    "means",
+    "memo",
+    "replicate",
+    "assumed",
+)
 
 
 @dataclass(slots=True)
@@ -49,6 +59,9 @@ class Trial:
     losses_charged: int = 0  # lost attempts that used up a retry
     is_lost: bool = False  # it ran out of retries, which says nothing about its point
     source: str | None = None  # identifies the row that an imported trial came from
+    place: int = 0  # among all that have finished
+    assumed: dict[str, Any] | None = None  # the params that came from `previously`
+    is_moved: bool = False  # its params were corrected
     changed: int = 0  # the last journal record about it
 
     @property

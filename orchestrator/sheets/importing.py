@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import CampaignError, shown
+from orchestrator.journal.snapshot.lazy import at_hand
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.sheets.changes import Changes
@@ -110,7 +111,7 @@ class _Import:
         return Receipt(
             recorded=[
                 t.copy()
-                for t in self.state.trials.values()
+                for t in at_hand(self.state)
                 if t.changed > start and t.id not in self._annotated
             ],
             unchanged=unchanged,

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import chain, product
 from typing import Any
 
+from orchestrator.journal.snapshot.lazy import at_hand, load_near
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.trial import Trial
 from orchestrator.sheets.entries import Entry, as_value
@@ -29,7 +30,8 @@ class Matcher:
         self.state, self.spec = state, state.spec
         self.trial_of: dict[int, Trial] = {}  # by row number
         self.as_imported: set[int] = set()  # rows that are just as they were when imported
-        self._free = dict(state.trials)
+        load_near(state, [entry.params for entry in entries if entry.params])
+        self._free = {trial.id: trial for trial in at_hand(state)}
         first_id = min((entry.trial_id for entry in entries if entry.trial_id), default=None)
         self._marks: list[str | int] = [file, *filter(None, [first_id])]
         self._match_fingerprints(entries)
@@ -61,8 +63,11 @@ class Matcher:
         """New rows that stand where a row of the same sheet has gone, and what differs in them."""
         known = [trial for trial in self.trial_of.values() if trial.source]
         marks = {*self._marks, *(mark for trial in known for mark in _source(trial)[1:])}
-        gone = [trial for trial in self._free.values() if marks.intersection(_source(trial)[1:])]
         new = [e for e in self._unmatched(entries) if not e.names_a_trial and e.has_outcome]
+        if new and self.trial_of:  # then a trial that is far from any row may be the one
+            paired = {trial.id for trial in self.trial_of.values()}
+            self._free = {id: t for id, t in self.state.trials.items() if id not in paired}
+        gone = [trial for trial in self._free.values() if marks.intersection(_source(trial)[1:])]
         # Only in a sheet that is known by its other rows is a changed parameter not a new trial.
         for left_out in [None, *(self.spec.parameters if self.trial_of and gone else ())]:
             at = _grouped(gone, lambda trial, name=left_out: [self._place(trial.params, name)])
@@ -80,7 +85,7 @@ class Matcher:
         def keys(fingerprint: str, notes: dict[str, Any] | None) -> list[Hashable]:
             return [(fingerprint, *(cell_text((notes or {}).get(n)) for n in noted)), fingerprint]
 
-        sourced = (trial for trial in self.state.trials.values() if trial.source)
+        sourced = (trial for trial in self._free.values() if trial.source)
         imported = _grouped(sourced, lambda trial: keys(_source(trial)[0], trial.notes))
         for closeness in (0, 1) if imported else ():  # of equal rows, first by their notes
             for entry in self._unmatched(entries):

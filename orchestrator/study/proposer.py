@@ -72,7 +72,8 @@ class Proposer:
     def __init__(self, store: Store, base: Path, origin: Origin, workers: int | None = None):
         self.store, self.base, self.origin, self.workers = store, base, origin, workers
         self.exhausted: str | None = None  # after `admit`: why there can be no more
-        self._built: tuple[CampaignState, int, Strategy, Replay] | None = None
+        self._built: tuple[CampaignState, int, int, Strategy, Replay] | None = None
+        self._takes_shortlist = False
 
     def ask(self, count: int) -> list[Trial]:
         """`count` new trials, or fewer if the space is exhausted."""
@@ -134,9 +135,17 @@ class Proposer:
     def _current(self) -> tuple[Strategy, Replay]:
         """The strategy so far, or a new one if the past has changed since it was built."""
         state = self.store.state
-        if self._built is None or self._built[:2] != (state, state.revision):
-            self._built = (state, state.revision, *self._build(state))
-        return self._built[2:]
+        if self._built is None or self._built[:3] != (state, state.revision, self._cut()):
+            strategy, replay = self._build(state)
+            if cut := self._cut():
+                replay.skip_to(self.store.shortlist)
+            self._built = (state, state.revision, cut, strategy, replay)
+        return self._built[3:]
+
+    def _cut(self) -> int:
+        """A synchronous campaign sees all, since the shortlist depends on the order of results."""
+        is_short = self._takes_shortlist and not self.store.state.spec.is_synchronous
+        return self.store.shortlist.cut if is_short else 0
 
     def _build(self, state: CampaignState) -> tuple[Strategy, Replay]:
         spec = state.spec
@@ -150,6 +159,7 @@ class Proposer:
         else:
             self._options = options.resolved(problem)
         strategy = registry.build(kind, problem, self._options)
+        self._takes_shortlist = kind.takes_shortlist
         pool = Feature.NOISE not in kind.handles
         return strategy, Replay(state, author, pool_replicates=pool)
 

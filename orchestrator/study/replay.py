@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.journal.shortlist import Shortlist
 from orchestrator.journal.state import CampaignState, Duplicate
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.goals import mean_results
@@ -27,12 +28,18 @@ class Replay:
         self.state, self.spec, self.author = state, state.spec, author
         self.pool_replicates = pool_replicates
         self._seen = 0
+        self._first: list[Entry] = []
         self._pools: dict[int, list[Trial]] = {}  # ended replicates that wait for the others
+
+    def skip_to(self, shortlist: Shortlist) -> None:
+        """Before the first outcome: leave out what the shortlist does."""
+        self._seen, self._first = shortlist.cut, shortlist.entries
 
     def new_outcomes(self) -> list[Outcome]:
         """What has finished since the last call."""
         entries = self._new_entries()
         self._seen += len(entries)
+        entries, self._first = self._first + entries, []
         pairs = [(entry, trial) for entry in entries if (trial := self._answer(entry))]
         points = self._points([trial for _, trial in pairs])
         placed = _are_placed(points)
