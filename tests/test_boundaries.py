@@ -1,34 +1,7 @@
-"""Which package may import what."""
+"""What a command loads. Which package may import which is checked by `make lint`."""
 
-import ast
 import subprocess
 import sys
-from pathlib import Path
-
-import pytest
-
-ROOT = Path(__file__).parents[1]
-
-
-def imported_by(path):
-    nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    return {name.partition(".")[0] for name in names} - sys.stdlib_module_names
-
-
-@pytest.mark.parametrize("package", ["strategies", "objectives"])
-def test_numerics_import_only_numerics(package):
-    found = set().union(*map(imported_by, (ROOT / package).rglob("*.py")))
-    assert "numpy" in found
-    assert found <= {package, "numpy", "scipy", "sklearn"}
-
-
-@pytest.mark.parametrize(("library", "home"), [("ray", "execution"), ("mlflow", "tracking")])
-def test_a_platform_is_imported_in_one_place(library, home):
-    package = ROOT / "orchestrator"
-    users = [path for path in package.rglob("*.py") if library in imported_by(path)]
-    assert {path.relative_to(package).parts[0] for path in users} == {home}
 
 
 def python(code, folder):
