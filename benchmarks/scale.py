@@ -25,6 +25,7 @@ def build(folder: Path, trials: int, parameters: int) -> Path:
     with Campaign.load(file, strategy="random") as campaign, campaign.store.transaction():
         for trial in campaign.ask(trials):
             campaign.tell(trial.id, sum((x - 0.3) ** 2 for x in trial.params.values()))
+    Campaign.load(file).close()  # which journals the change back to `auto`
     return file
 
 

@@ -17,8 +17,6 @@ from orchestrator.journal.trial import Trial
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source, copied
 from orchestrator.study.study import Study
-from orchestrator.tracking.mirror import Mirror
-from orchestrator.tracking.viewer import Viewer, view
 
 if TYPE_CHECKING:
     import pandas
@@ -27,6 +25,8 @@ if TYPE_CHECKING:
     from orchestrator.remote.submission import Submission
     from orchestrator.report.subject import Subject
     from orchestrator.sheets.receipt import Receipt
+    from orchestrator.tracking.mirror import Mirror
+    from orchestrator.tracking.viewer import Viewer
 
 type AnyPath = str | PathLike[str]
 
@@ -122,7 +122,6 @@ class Campaign:
         if not fresh and source == self.source:
             return
         self.close()  # Windows cannot move a journal that is open
-        del self.mirror
         try:
             self._open(source, fresh=fresh)
         except CampaignError:
@@ -131,7 +130,8 @@ class Campaign:
 
     def close(self) -> None:
         try:
-            self.mirror.close()
+            if mirror := self.__dict__.pop("mirror", None):
+                mirror.close()
         finally:
             self.store.close()
 
@@ -146,6 +146,8 @@ class Campaign:
 
     @cached_property
     def mirror(self) -> Mirror:
+        from orchestrator.tracking.mirror import Mirror
+
         return Mirror(self.store, self.folder, self.source, self.given.tracking)
 
     # Running
@@ -262,9 +264,7 @@ class Campaign:
         from orchestrator.sheets.importing import tell_sheet
 
         receipt = tell_sheet(self.store, Path(trial), **options)
-        if not receipt.dry_run:
-            self.mirror.nudge()
-        return receipt
+        return receipt if receipt.dry_run else self._written(receipt)
 
     def fail(self, trial: int, why: str = "failed") -> Trial:
         return self._written(self.study.fail(trial, why))
@@ -282,7 +282,8 @@ class Campaign:
         return self._written(self.study.withdraw(trial, why))
 
     def _written[Answer](self, answer: Answer) -> Answer:
-        self.mirror.nudge()
+        if self.store.state.spec.tracking:
+            self.mirror.nudge()
         return answer
 
     # Looking
@@ -361,6 +362,8 @@ class Campaign:
 
     def ui(self, port: int | None = None) -> Viewer:
         """Serve MLflow's pages, until the viewer is closed. Its `url` shows this campaign."""
+        from orchestrator.tracking.viewer import view
+
         return view(self.mirror, port)
 
     def history(self, trial: int | None = None) -> list[dict[str, Any]]:

@@ -125,6 +125,9 @@ class Strategy(ABC):
         """How many points to ask for at a time under `synchronous`."""
         return self.problem.workers
 
+    def pass_over(self, count: int) -> None:  # noqa: B027
+        """Under `takes_shortlist`, before any outcome: so many will never be observed."""
+
     @abstractmethod
     def observe(self, outcome: Outcome) -> None:
         """Take in a finished trial. This is cheap, and the only thing that changes state."""

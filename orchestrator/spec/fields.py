@@ -19,7 +19,11 @@ _AMOUNT_AND_UNIT = re.compile(rf"(\d+\.?\d*|\.\d+)\s*({'|'.join(SECONDS_IN)})(?!
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,  # only the whole campaign is validated, so only its validator is built
     )
 
 

@@ -15,6 +15,7 @@ from orchestrator.spec.model import Past, Rows, Spec
 from orchestrator.spec.points import parameters_of, read_point
 from orchestrator.spec.readings import plain
 from orchestrator.spec.strategy import check_strategy
+from strategies import registry
 from strategies.space.expressions import ExpressionError, parse
 
 RESERVED_NAMES = ("trial", "campaign")  # columns of every sheet
@@ -40,7 +41,10 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
         spec = _parse(settings | {"start": _start(spec), "candidates": _candidates(spec)}, past)
     with _at("constraints" if spec.constraints else "parameters"):
         spec.space.check()
-    check_strategy(spec, base)
+    # Importing a strategy takes longer than all else that a `tell` does.
+    is_as_before = past and past.has_trials and spec.for_record() == past.spec.for_record()
+    if not (is_as_before and spec.strategy.name in registry.LOCATIONS):
+        check_strategy(spec, base)
     return spec
 
 

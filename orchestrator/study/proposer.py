@@ -138,13 +138,14 @@ class Proposer:
         if self._built is None or self._built[:3] != (state, state.revision, self._cut()):
             strategy, replay = self._build(state)
             if cut := self._cut():
-                replay.skip_to(self.store.shortlist)
+                strategy.pass_over(replay.skip_to(self.store.shortlist))
             self._built = (state, state.revision, cut, strategy, replay)
         return self._built[3:]
 
     def _cut(self) -> int:
-        """A synchronous campaign sees all, since the shortlist depends on the order of results."""
-        is_short = self._takes_shortlist and not self.store.state.spec.is_synchronous
+        """A run replays all, once. So does a synchronous campaign, whose order must not matter."""
+        is_short = self._takes_shortlist and self.origin == "asked"
+        is_short &= not self.store.state.spec.is_synchronous
         return self.store.shortlist.cut if is_short else 0
 
     def _build(self, state: CampaignState) -> tuple[Strategy, Replay]:

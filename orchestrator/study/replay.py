@@ -31,9 +31,10 @@ class Replay:
         self._first: list[Entry] = []
         self._pools: dict[int, list[Trial]] = {}  # ended replicates that wait for the others
 
-    def skip_to(self, shortlist: Shortlist) -> None:
-        """Before the first outcome: leave out what the shortlist does."""
+    def skip_to(self, shortlist: Shortlist) -> int:
+        """Before the first outcome: leave out what the shortlist does. Returns how many."""
         self._seen, self._first = shortlist.cut, shortlist.entries
+        return self._seen - len(self._first)
 
     def new_outcomes(self) -> list[Outcome]:
         """What has finished since the last call."""

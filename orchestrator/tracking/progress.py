@@ -5,8 +5,6 @@ from dataclasses import asdict, dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from orchestrator.tracking.destination import Destination
 
 
@@ -27,6 +25,8 @@ class Noticeboard:
         """When it was `created` tells a campaign from those that had its folder before."""
         name = sha256(ascii((created, str(destination), destination.experiment)).encode())
         self.path = folder / "mirror" / f"{name.hexdigest()[:12]}.json"
+        from filelock import FileLock  # slow to import
+
         self.lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
 
     def is_attended(self) -> bool:
@@ -34,7 +34,7 @@ class Noticeboard:
         try:
             with self.lock.acquire(blocking=False):
                 return False
-        except Timeout:
+        except TimeoutError:
             return True
 
     def post(self, progress: Progress) -> None:

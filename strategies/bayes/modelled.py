@@ -17,6 +17,7 @@ class Modelled(Strategy):
     """Spreads points out until there is something to learn from, and then asks its model."""
 
     handles = frozenset(Feature)
+    takes_shortlist = True
     memo_version = 1
 
     def __init__(self, problem: Problem, options: Any) -> None:
@@ -36,6 +37,9 @@ class Modelled(Strategy):
 
     @abstractmethod
     def propose_by_model(self, batch: Batch, count: int) -> list[Proposal]: ...
+
+    def pass_over(self, count: int) -> None:
+        self.history.count += count
 
     def observe(self, outcome: Outcome) -> None:
         self.history.add(outcome)
