@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from orchestrator.credentials import SHORTEST_SECRET, may_be_credential, without_credentials
@@ -26,6 +27,7 @@ from orchestrator.tracking.destination import Destination
 from orchestrator.tracking.mirror import Mirror
 
 FILE_NAME = "payload"
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 LARGEST_UPLOAD = 100_000_000  # bytes; just under the Jobs API's own limit
 
 
@@ -67,7 +69,10 @@ class Payload:
                 "sent, so export it on the head before Ray is started."
             ) from None
         job = bundle.relocated(job, project, folder)
-        uri = self.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+        uri, own = self.tracking_uri, os.environ.get("MLFLOW_TRACKING_URI")
+        is_in_the_file = spec.tracking and spec.tracking.uri
+        if not uri or (own and not is_in_the_file and urlsplit(uri).hostname in LOOPBACK):
+            uri = own  # the user's way to a server, through a published port, is not the head's
         tracking = spec.tracking.model_copy(update={"uri": uri}) if spec.tracking and uri else None
         return job, Mirror(store, folder, Source(store.state.settings, job.base), tracking)
 

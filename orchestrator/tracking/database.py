@@ -23,7 +23,7 @@ def open_database(destination: Destination, artifacts: Path) -> Server:
     if not (path := destination.database):
         _refuse_other_versions(destination)
         return Server(destination, artifacts)
-    _create_tables(path)
+    create_tables(path)
     _refuse_other_versions(destination)
     if mlflow.__version__.startswith(BULK_VERSIONS):
         from orchestrator.tracking.bulk import BulkFile
@@ -74,7 +74,7 @@ def _refuse_other_versions(destination: Destination) -> None:
     )
 
 
-def _create_tables(path: Path) -> None:
+def create_tables(path: Path) -> None:
     """Migrate in memory and copy in one commit: quicker, and safe from kills and rivals."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, autocommit=True)) as database:

@@ -282,6 +282,13 @@ def test_the_heads_own_command_is_not_in_the_help(command):
     assert "on-head" not in command("--help").stdout
 
 
+def test_the_head_keeps_its_own_name_for_a_forwarded_server(cluster, command, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://127.0.0.1:1")
+    cluster.environment["MLFLOW_TRACKING_URI"] = "http://127.0.0.1:2"
+    command(*SUBMIT, "--set", "tracking=true")
+    assert cluster.tracking.uri == "http://127.0.0.1:2"
+
+
 def test_a_spent_budget_is_not_submitted(cluster, command):
     with Campaign.load("c.yaml") as campaign:
         campaign.tell(campaign.ask()[0].id, 1)

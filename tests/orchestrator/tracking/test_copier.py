@@ -17,11 +17,6 @@ from orchestrator.tracking.content import campaign_filter, safe_keys
 from tests.orchestrator.tracking.support import Shown, assert_mirrored, connect, tell_some
 
 
-@pytest.fixture(scope="module")
-def file_uri(tmp_path_factory):
-    return f"sqlite:///{tmp_path_factory.mktemp('file')}/mlflow.db"
-
-
 @pytest.fixture(params=["file_uri", "server"])
 def uri(request):
     return request.getfixturevalue(request.param)

@@ -23,8 +23,8 @@ def schema(path):
     }
 
 
-def test_a_new_database_is_just_as_mlflow_makes_it(new_campaign, database, tmp_path):
-    connect(database, new_campaign())
+def test_a_new_database_is_just_as_mlflow_makes_it(new_database, tmp_path):
+    new_database(tmp_path)
     mlflow.MlflowClient(f"sqlite:///{tmp_path}/theirs.db")
     assert schema(tmp_path / "mlflow.db") == schema(tmp_path / "theirs.db")
 
@@ -33,7 +33,10 @@ def test_the_installed_mlflow_is_one_that_is_written_in_bulk():
     assert mlflow.__version__.startswith(databases.BULK_VERSIONS)
 
 
-def test_any_other_is_written_through_its_client(new_campaign, database, tmp_path, monkeypatch):
+def test_any_other_is_written_through_its_client(
+    new_campaign, new_database, tmp_path, monkeypatch
+):
+    database = new_database(tmp_path)
     monkeypatch.setattr(databases, "BULK_VERSIONS", ())
     campaign, file = new_campaign(), tmp_path / "mlflow.db"
     tell_some(campaign, 2)

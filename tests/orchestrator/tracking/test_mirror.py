@@ -62,8 +62,10 @@ def test_looking_follows_the_files_tracking_or_else_the_last_used(tmp_path):
         assert campaign.mirror.destination().uri == "http://ada:word@127.0.0.1:9"
 
 
-def test_a_script_that_never_closes_is_mirrored_without_importing_mlflow(tmp_path):
+def test_a_script_that_never_closes_is_mirrored_without_importing_mlflow(tmp_path, new_database):
     folder = tmp_path / "50%25 of it?" / "script"
+    folder.parent.mkdir()
+    new_database(folder.parent)
     script = """if True:
         import sys
         from orchestrator import Campaign
@@ -80,7 +82,10 @@ def test_a_script_that_never_closes_is_mirrored_without_importing_mlflow(tmp_pat
     assert list(tmp_path.iterdir()) == [folder.parent]
 
 
-def test_one_process_follows_two_writers_and_rebuilds_a_deleted_database(new_campaign, tmp_path):
+def test_one_process_follows_two_writers_and_rebuilds_a_deleted_database(
+    new_campaign, new_database, tmp_path
+):
+    new_database(tmp_path)
     campaign, second = (new_campaign("lab", tracking={"tags": {"team": "blue"}}) for _ in range(2))
     tell_some(campaign, 2)
     wait_for_mirror(campaign)

@@ -25,5 +25,6 @@ def test_neither_the_mirror_nor_the_viewer_calls_out(tmp_path):
     assert (tmp_path / "mlflow.db").exists()
 
 
-def test_without_the_switches_a_call_is_seen(tmp_path):
+def test_without_the_switches_a_call_is_seen(tmp_path, new_database):
+    new_database(tmp_path)
     assert "mlflow-telemetry" in hosts_called(tmp_path, "--unguarded")

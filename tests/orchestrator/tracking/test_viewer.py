@@ -14,8 +14,8 @@ from orchestrator.tracking.viewer import free_port
 from tests.orchestrator.tracking.support import assert_mirrored, tell_some
 
 
-def test_ui_serves_the_campaign_to_this_machine_until_it_is_ended(new_campaign):
-    campaign = new_campaign(tracking=True)
+def test_ui_serves_the_campaign_to_this_machine_until_it_is_ended(new_campaign, file_uri):
+    campaign = new_campaign(tracking=file_uri)
     tell_some(campaign, 2)
     command = [sys.executable, "-m", "orchestrator", "ui", campaign.folder, "--no-browser"]
     with psutil.Popen([*command, "--port", str(free_port(0))], stdout=subprocess.PIPE) as ui:
