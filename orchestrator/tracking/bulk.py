@@ -19,8 +19,8 @@ from sqlalchemy.dialects.sqlite import insert
 
 from orchestrator.errors import RunError
 from orchestrator.tracking.content import CAMPAIGN_TAG, Metric, Run
-from orchestrator.tracking.database import File
 from orchestrator.tracking.destination import Destination
+from orchestrator.tracking.server import File
 
 type Rows = list[dict[str, Any]]
 

@@ -21,7 +21,7 @@ OURS = "orchestrator."
 CAMPAIGN_TAG = OURS + "campaign"
 TRIAL_TAG = OURS + "trial"
 REVISION_TAG = OURS + "revision"
-RECORD_TAG = OURS + "record"  # the number and time of the last record that the runs show
+RECORD_TAG = OURS + "record"  # the number and checksum of the last record that the runs show
 ATTEMPT_TAG = OURS + "attempt"
 PARENT_TAG = "mlflow.parentRunId"
 STATUS = {
@@ -136,7 +136,7 @@ def campaign_run(store: Store, campaign_id: str, is_running: bool) -> Run:
 def record_mark(store: Store, number: int) -> str:
     """Two copies of a journal agree on it only if they share their history up to there."""
     record = store.journal.record(number)
-    return f"{record.number} {record.time}" if record else ""
+    return f"{record.number} {record.checksum}" if record else ""
 
 
 def table_view(state: CampaignState, campaign_id: str) -> str:

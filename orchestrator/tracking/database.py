@@ -12,11 +12,10 @@ from sqlalchemy import NullPool, create_engine, inspect
 
 from orchestrator.errors import RunError
 from orchestrator.tracking.destination import Destination
-from orchestrator.tracking.server import Server
+from orchestrator.tracking.server import LOCK_WAIT_SECONDS, File, Server
 
 BULK_VERSIONS = ("3.19.",)  # those whose private tables `bulk` is tested against
 MIGRATIONS = Path(mlflow.__file__).parent / "store" / "db_migrations"
-LOCK_WAIT_SECONDS = 20
 
 
 def open_database(destination: Destination, artifacts: Path) -> Server:
@@ -30,22 +29,6 @@ def open_database(destination: Destination, artifacts: Path) -> Server:
 
         return BulkFile(destination, path)
     return File(destination, path)
-
-
-class File(Server):
-    """SQLite."""
-
-    def __init__(self, destination: Destination, path: Path) -> None:
-        self._path, self._inode = path, path.stat().st_ino
-        # MLflow keeps its connections to a URI, even once the file is deleted. So each file
-        # that stands at this path gets a URI of its own.
-        own = f"{'&' if '?' in destination.uri else '?'}timeout={LOCK_WAIT_SECONDS}.{self._inode}"
-        self.uri = destination.uri + own * ("timeout=" not in destination.uri)
-        artifacts = path.parent / "mlartifacts"
-        super().__init__(Destination(self.uri, destination.experiment), artifacts)
-
-    def is_intact(self) -> bool:
-        return self._path.exists() and self._path.stat().st_ino == self._inode
 
 
 def _refuse_other_versions(destination: Destination) -> None:

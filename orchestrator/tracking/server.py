@@ -13,6 +13,7 @@ from orchestrator.tracking.destination import Destination
 # Without this tag the UI opens an experiment on its pages for language models.
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 RUNS_PER_PAGE = 500
+LOCK_WAIT_SECONDS = 20
 
 
 class Server:
@@ -102,6 +103,22 @@ class Server:
     def upload(self, run: Run, file: Path, root: Path) -> None:
         folder = file.parent.relative_to(root).as_posix()
         self.client.log_artifact(run.id, str(file), None if folder == "." else folder)
+
+
+class File(Server):
+    """SQLite."""
+
+    def __init__(self, destination: Destination, path: Path) -> None:
+        self._path, self._inode = path, path.stat().st_ino
+        # MLflow keeps its connections to a URI, even once the file is deleted. So each file
+        # that stands at this path gets a URI of its own.
+        own = f"{'&' if '?' in destination.uri else '?'}timeout={LOCK_WAIT_SECONDS}.{self._inode}"
+        self.uri = destination.uri + own * ("timeout=" not in destination.uri)
+        artifacts = path.parent / "mlartifacts"
+        super().__init__(Destination(self.uri, destination.experiment), artifacts)
+
+    def is_intact(self) -> bool:
+        return self._path.exists() and self._path.stat().st_ino == self._inode
 
 
 def _workspace_path(destination: Destination) -> str:
