@@ -9,8 +9,8 @@ from typing import Any, Self
 from orchestrator.errors import CampaignError, shown
 from orchestrator.spec.fields import Location, Mistake
 from orchestrator.spec.model import Past, Spec
-from orchestrator.spec.validation import validate
-from orchestrator.spec.yaml_reader import Document, YamlMistake
+from orchestrator.spec.parsing.validation import validate
+from orchestrator.spec.parsing.yaml_reader import Document, YamlMistake
 from orchestrator.text import decode
 
 LARGEST_FILE = 500_000  # bytes

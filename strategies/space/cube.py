@@ -221,8 +221,9 @@ class Space:
 
     def _check_condition(self, name: str) -> None:
         condition = self.conditions[name]
+        named = [each for each in self.whole.parameters if each.name in condition.names]
         try:
-            FeasibleRegion(Rules(self.whole.parameters, [condition], {})).check()
+            FeasibleRegion(Rules(named, [condition], {})).check()
         except ExpressionError:
             raise ExpressionError(
                 f"'{name}' would never be used, as no point meets its condition "
