@@ -15,7 +15,8 @@ from orchestrator.execution.objective.messages import Ending, Job, Progress, Tas
 from orchestrator.execution.objective.process_tree import GRACE_SECONDS
 from orchestrator.execution.objective.receipts import collect
 from orchestrator.execution.ray import internals
-from orchestrator.execution.ray.actors import Site, Worker
+from orchestrator.execution.ray.site import Site
+from orchestrator.execution.ray.worker import Worker
 from orchestrator.execution.scheduling import capacity
 from orchestrator.execution.scheduling.executor import (
     Fault,

@@ -12,7 +12,9 @@ from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.execution.objective.messages import Job
-from orchestrator.execution.ray import actors, connection, internals
+from orchestrator.execution.ray import connection, internals
+from orchestrator.execution.ray.coordinator import Coordinator
+from orchestrator.execution.ray.site import Site
 from orchestrator.execution.scheduling import capacity
 from orchestrator.execution.scheduling.messages import (
     Failed,
@@ -44,7 +46,7 @@ def run_on_ray(
     users_folders = [str(Path.cwd()), str(Path(sys.argv[0]).resolve().parent)]
     with connection.connected(address, cpus) as is_private:
         when_connected()
-        site = actors.Site(users_folders, is_private, internals.is_started_here())
+        site = Site(users_folders, is_private, internals.is_started_here())
         deaths, spent = 0, store.state.spent
         # Each death uses up a retry of the running trials, so a greedy one soon fails.
         while deaths <= spec.retries + 1:
@@ -65,9 +67,9 @@ def run_on_ray(
         return Failed(f"This machine has too little free memory for the coordinator. {CONTINUE}")
 
 
-def _coordinate(job: Job, site: actors.Site, launch: Launch, watch: Watcher) -> Outcome:
+def _coordinate(job: Job, site: Site, launch: Launch, watch: Watcher) -> Outcome:
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    kind: Any = ray.remote(actors.Coordinator).options(
+    kind: Any = ray.remote(Coordinator).options(
         num_cpus=0, max_concurrency=6, scheduling_strategy=here
     )
     coordinator, head = kind.remote(job, site, launch), connection.HeadWatch()

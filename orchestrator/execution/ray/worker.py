@@ -1,40 +1,25 @@
-"""The two kinds of Ray actor. Each imports the rest only after putting its path in order."""
+"""The worker actor. It imports the rest only after putting its path in order."""
 
 import math
 import os
 import signal
 import socket
-import sys
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import ray
 
 from orchestrator.execution.objective.messages import Ending, Job, Progress, Task
+from orchestrator.execution.ray.site import Site
 from orchestrator.execution.scheduling.executor import Seat
-from orchestrator.execution.scheduling.messages import Launch, News, Outcome
-from orchestrator.journal.summary import Stop
 
 PATIENCE_SECONDS = 1.0  # with several tasks that were expected to be quick
 
 
-class Site(NamedTuple):
-    """What the driver knows about where the actors run."""
-
-    users_folders: list[str]
-    is_private: bool  # this Ray was started for the run,
-    is_local: bool  # or at least by the same program
-
-
-def _demote(folders: list[str]) -> None:
-    """Ray puts the driver's folders first, where a user's strategies.py would hide ours."""
-    sys.path.sort(key=lambda place: place in folders)
-
-
 class Worker:
     def __init__(self, job: Job, site: Site, run: str, coordinator: Any) -> None:
-        _demote(site.users_folders)
+        site.put_path_in_order()
         from orchestrator.execution.ray.staging import evaluator_here
 
         self._is_terminated = False
@@ -71,25 +56,3 @@ class Worker:
 
     def _is_interrupted(self) -> bool:
         return self._is_terminated or self._context.is_canceled()
-
-
-class Coordinator:
-    """`run` takes one of its threads, and the driver's and workers' calls take the others."""
-
-    def __init__(self, job: Job, site: Site, launch: Launch) -> None:
-        _demote(site.users_folders)
-        from orchestrator.execution.ray.coordinator import Coordination
-
-        self._coordination = Coordination(job, site, launch)
-
-    def run(self) -> Outcome:
-        return self._coordination.run()
-
-    def exchange(self, stop: Stop | None) -> News:
-        return self._coordination.exchange(stop)
-
-    def project(self) -> Any:
-        return self._coordination.stager.project()
-
-    def receive(self, name: str, output: bytes, files: dict[str, bytes]) -> None:
-        self._coordination.stager.receive(name, output, files)
