@@ -358,13 +358,22 @@ class Campaign:
 
     def sync(self, uri: str | None = None, experiment: str | None = None) -> str:
         """Catch MLflow up, or replay the campaign into another. Returns where the runs are."""
+        self._renew_report(uri)
         return self.mirror.sync(uri, experiment).place
 
     def ui(self, port: int | None = None) -> Viewer:
         """Serve MLflow's pages, until the viewer is closed. Its `url` shows this campaign."""
         from orchestrator.tracking.viewer import view
 
+        self._renew_report()
         return view(self.mirror, port)
+
+    def _renew_report(self, uri: str | None = None) -> None:
+        """The copy in the folder, which the parent run carries."""
+        if folders.has_journal(self.folder) and self.mirror.destination(uri):
+            from orchestrator.report import renew_copy
+
+            renew_copy(self.folder, lambda: self._subjects(()))
 
     def history(self, trial: int | None = None) -> list[dict[str, Any]]:
         """Corrections with their old values, withdrawals and edits; or one trial's whole story."""

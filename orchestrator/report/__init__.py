@@ -3,12 +3,13 @@
 May import: analysis and all below it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
 from plotly.graph_objects import Figure
 
+from orchestrator.journal.folder import FILE_NAME
 from orchestrator.report import files, style
 from orchestrator.report.page import compose, render
 from orchestrator.report.subject import Subject
@@ -30,6 +31,13 @@ def write(
     if page.folder:
         files.leave_copy(page.folder, html)
     return path
+
+
+def renew_copy(folder: Path, subjects: Callable[[], Sequence[Subject]]) -> None:
+    """Bring the report in a campaign's folder up to date, if the journal has gone further."""
+    copy, journal = folder / files.FILE_NAME, folder / FILE_NAME
+    if not copy.exists() or copy.stat().st_mtime_ns <= journal.stat().st_mtime_ns:
+        files.leave_copy(folder, render(compose(subjects(), None)))
 
 
 def figures(

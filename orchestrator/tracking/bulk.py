@@ -5,7 +5,6 @@ is the only module that uses MLflow's private tables, and only for `database.BUL
 """
 
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,7 @@ from sqlalchemy import Select, create_engine, select
 from sqlalchemy.dialects.sqlite import insert
 
 from orchestrator.errors import RunError
-from orchestrator.tracking.content import CAMPAIGN_TAG, Metric, Run
+from orchestrator.tracking.content import NAME_TAG, Metric, Run, finite
 from orchestrator.tracking.destination import Destination
 from orchestrator.tracking.server import File
 
@@ -32,11 +31,11 @@ class BulkFile(File):
         super().__init__(destination, path)
         self._engine = create_engine(self.uri)
 
-    def pages_of_runs(self, campaign_id: str) -> Iterator[list[Run]]:
+    def pages_of_runs(self, tag: str, value: str) -> Iterator[list[Run]]:
         ours: Select[Any] = (
             select(models.SqlRun.__table__)
             .join(models.SqlTag)
-            .filter_by(key=CAMPAIGN_TAG, value=campaign_id)
+            .filter_by(key=tag, value=value)
             .where(models.SqlRun.experiment_id == int(self.experiment.experiment_id))
             .where(models.SqlRun.lifecycle_stage == "active")
         )
@@ -96,7 +95,7 @@ class BulkFile(File):
 
 
 def _named(run: Run, id: str) -> Run:
-    return replace(run, id=id, tags=run.tags | {"mlflow.runName": run.name})
+    return replace(run, id=id, tags=run.tags | {NAME_TAG: run.name})
 
 
 def _data_rows(runs: Sequence[Run]) -> dict[Any, Rows]:
@@ -110,10 +109,8 @@ def _data_rows(runs: Sequence[Run]) -> dict[Any, Rows]:
 
 
 def _metric_row(run: Run, metric: Metric) -> dict[str, Any]:
-    """As MLflow stores them, for SQL has neither NaN nor infinity."""
-    is_nan, largest = math.isnan(metric.value), sys.float_info.max
-    value = 0.0 if is_nan else min(max(metric.value, -largest), largest)
-    return {"run_uuid": run.id, **metric._asdict(), "value": value, "is_nan": is_nan}
+    stored = {"value": finite(metric.value), "is_nan": math.isnan(metric.value)}
+    return {"run_uuid": run.id, **metric._asdict(), **stored}
 
 
 def _pairs(run: Run, values: dict[str, str]) -> Rows:

@@ -1,14 +1,17 @@
 """What MLflow should show: a trial or a campaign as a run, within MLflow's limits."""
 
 import json
+import math
 import re
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
+from textwrap import indent
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -23,7 +26,16 @@ TRIAL_TAG = OURS + "trial"
 REVISION_TAG = OURS + "revision"
 RECORD_TAG = OURS + "record"  # the number and checksum of the last record that the runs show
 ATTEMPT_TAG = OURS + "attempt"
-PARENT_TAG = "mlflow.parentRunId"
+FILES_TAG = OURS + "files"  # a digest of those uploaded, set after the last of them
+PARENT_TAG, NAME_TAG, NOTE_TAG = "mlflow.parentRunId", "mlflow.runName", "mlflow.note.content"
+GUIDE = """\
+A campaign of blackbox-orchestrator. Each of its trials is a child run.
+
+- **Model metrics** has the best result after each trial.
+- **Artifacts** has `report.html`, as of the last `orchestrator report`, `ui` or `sync`.
+- To find the leading trials, search the runs for ``tags.`orchestrator.best` = 'true'``, or \
+likewise for `feasible` or `pareto`.
+"""
 STATUS = {
     "pending": "SCHEDULED",
     "running": "RUNNING",
@@ -45,6 +57,10 @@ class Metric(NamedTuple):
     timestamp: int
     step: int
 
+    def rank(self) -> tuple[int, int, float]:
+        """MLflow's tables show a key's highest."""
+        return self.step, self.timestamp, finite(self.value)
+
 
 @dataclass(frozen=True, slots=True)
 class Run:
@@ -54,7 +70,7 @@ class Run:
     end: int | None
     params: dict[str, str]
     tags: dict[str, str]
-    metrics: list[Metric]  # each key's steps rise; a run that MLflow holds has only the last
+    metrics: list[Metric]  # each key's ranks rise; a run that MLflow holds has only the last
     id: str = ""  # once MLflow has it
     owns: Callable[[str], bool] = bool  # the keys that are ours to write; people may add others
 
@@ -65,38 +81,79 @@ class Run:
         return all(self.params.get(k) == v for k, v in held.params.items() if self.owns(k))
 
     def keeps_metrics(self, metrics: Iterable[Metric]) -> bool:
-        points = {(m.key, m.step, m.value) for m in self.metrics}
-        return all((m.key, m.step, m.value) in points for m in metrics if self.owns(m.key))
+        points = {(m.key, m.step, finite(m.value)) for m in self.metrics}
+        last = {m.key: m for m in self.metrics}
+
+        def is_kept(m: Metric) -> bool:
+            # A trial's logged curve led up to its result, and its folder has since been deleted.
+            is_result = (
+                m.key in last and m.step > last[m.key].step and m.value == last[m.key].value
+            )
+            return (m.key, m.step, finite(m.value)) in points or (
+                is_result and TRIAL_TAG in self.tags
+            )
+
+        return all(is_kept(m) for m in metrics if self.owns(m.key))
 
     def beyond(self, held: Run) -> Run | None:
         """What must be added to the run that MLflow holds, if anything."""
         last_step = {m.key: m.step for m in held.metrics}
         params = {key: v for key, v in self.params.items() if key not in held.params}
         tags = {key: v for key, v in self.tags.items() if held.tags.get(key) != v}
-        metrics = [m for m in self.metrics if m.step > last_step.get(m.key, -1)]
+        if NOTE_TAG in held.tags:  # people edit it
+            tags.pop(NOTE_TAG, None)
+        metrics = [m for m in self.metrics if m.step > last_step.get(m.key, -math.inf)]
         has_moved = self.status != held.status or self.end not in (None, held.end)
         if not (params or tags or metrics or has_moved):
             return None
         return replace(self, id=held.id, params=params, tags=tags, metrics=metrics)
 
 
-def trial_run(trial: Trial, state: CampaignState, campaign_id: str, parent_id: str) -> Run:
+@dataclass(frozen=True)
+class Standing:
+    """What the trials' runs share, and which of them lead."""
+
+    campaign_id: str
+    parent_id: str
+    best: set[int]
+    pareto: set[int]
+
+
+def trial_run(trial: Trial, store: Store, standing: Standing, logged: Sequence[Run]) -> Run:
+    """`logged` are the runs that the objective itself began, which all become this one."""
+    state = store.state
     start = _milliseconds(trial.started or trial.ended or state.run.get("started"), state)
     end = None if trial.is_open else _milliseconds(trial.ended, state)
     details = {name: value for name in DETAILS if (value := getattr(trial, name)) is not None}
     details |= {"trial": trial.id} | ({"attempt": trial.attempt} if trial.attempt > 1 else {})
+    details |= _marks(trial, store, standing)
     keys = safe_keys((*state.spec.parameters, *trial.params))
-    params = {keys[name]: _text(value) for name, value in trial.params.items()}
-    tags = _tags(state, campaign_id, details) | {PARENT_TAG: parent_id}
-    metrics = _metrics(trial, state, start, end or start)
-    owned = {
-        *keys.values(),
-        *safe_keys(state.spec.result_names).values(),
-        *(m.key for m in metrics),
-    }
+    params = {key: value for run in reversed(logged) for key, value in run.params.items()}
+    params |= {keys[name]: storable(value) for name, value in trial.params.items()}
+    tags = {key: value for run in logged for key, value in run.tags.items()}
+    tags |= {NOTE_TAG: error_note(storable(trial.error))} if trial.error else {}
+    tags |= _tags(state, standing.campaign_id, details) | {PARENT_TAG: standing.parent_id}
+    metrics = _metrics(trial, state, start, end or start, [m for r in logged for m in r.metrics])
+    results = safe_keys(state.spec.result_names).values()
+    owned = {*keys.values(), *params, *results, *(m.key for m in metrics)}
     metrics = [] if trial.state == "withdrawn" else metrics  # or it could head a sorted table
     name, status = f"trial {trial.id}", STATUS[trial.state]
     return Run(name, status, start, end, params, tags, metrics, owns=owned.__contains__)
+
+
+def error_note(error: str) -> str:
+    """For the top of the run's page. Indented, it stays text in Markdown."""
+    return storable("This trial failed:\n\n" + indent(error, "    "))
+
+
+def _marks(trial: Trial, store: Store, standing: Standing) -> dict[str, str]:
+    if trial.state != "completed":
+        return {}
+    spec = store.state.spec
+    is_feasible = not spec.constraints or spec.point(trial.params) in store.incumbents.feasible
+    marks = {"feasible": is_feasible, "best": trial.id in standing.best}
+    marks |= {"pareto": trial.id in standing.pareto} if len(spec.goals) > 1 else {}
+    return {name: "true" if holds else "false" for name, holds in marks.items()}
 
 
 def campaign_run(store: Store, campaign_id: str, is_running: bool) -> Run:
@@ -108,7 +165,7 @@ def campaign_run(store: Store, campaign_id: str, is_running: bool) -> Run:
         **{f"space.{name}": each for name, each in state.settings.get("parameters", {}).items()},
     }
     keys = safe_keys(tuple(settings))
-    params = {keys[name]: _text(value) for name, value in settings.items()}
+    params = {keys[name]: storable(value) for name, value in settings.items()}
     # Parameters cannot change, so whatever often does is a tag.
     details = {
         "settings": {
@@ -124,8 +181,8 @@ def campaign_run(store: Store, campaign_id: str, is_running: bool) -> Run:
     ended = max((trial.ended for trial in state.trials.values() if trial.ended), default=None)
     start = _milliseconds(state.created, state)
     end = None if status == "RUNNING" else max(start, _milliseconds(ended, state))
-    name = _text(state.name)[:LONGEST_NAME]
-    tags, curve = _tags(state, campaign_id, details), _best_so_far(store)
+    name = storable(state.name)[:LONGEST_NAME]
+    tags, curve = _tags(state, campaign_id, details) | {NOTE_TAG: GUIDE}, _best_so_far(store)
 
     def owns(key: str) -> bool:
         return key in params or key.startswith(("space.", "best_"))
@@ -139,13 +196,14 @@ def record_mark(store: Store, number: int) -> str:
     return f"{record.number} {record.checksum}" if record else ""
 
 
-def table_view(state: CampaignState, campaign_id: str) -> str:
+def table_view(state: CampaignState, campaign_id: str, parent_id: str) -> str:
     """A saved view for MLflow's pages, which would otherwise fold the trials into one row."""
     spec, goal = state.spec, state.spec.goals[0]
     results = [f"metrics.`{key}`" for key in safe_keys(spec.result_names).values()]
     params = [f"params.`{key}`" for key in safe_keys(tuple(spec.parameters)).values()]
     view = {
-        "searchFilter": campaign_filter(campaign_id),
+        "searchFilter": tag_filter(CAMPAIGN_TAG, campaign_id),
+        "runsPinned": [parent_id],
         "orderByKey": results[0],
         "orderByAsc": goal.direction != "maximize",
         "selectedColumns": [*results, *params][:MOST_COLUMNS],
@@ -153,8 +211,13 @@ def table_view(state: CampaignState, campaign_id: str) -> str:
     return json.dumps(view, ensure_ascii=False)
 
 
-def campaign_filter(campaign_id: str) -> str:
-    return f"tags.`{CAMPAIGN_TAG}` = '{campaign_id}'"
+def tag_filter(key: str, value: str) -> str:
+    return f"tags.`{key}` = '{value}'"
+
+
+def finite(value: float) -> float:
+    """As MLflow's databases store it, for SQL has neither NaN nor infinity."""
+    return 0.0 if math.isnan(value) else min(max(value, -sys.float_info.max), sys.float_info.max)
 
 
 @lru_cache(maxsize=256)
@@ -168,21 +231,28 @@ def safe_keys(names: tuple[str, ...]) -> dict[str, str]:
     }
 
 
-def _metrics(trial: Trial, state: CampaignState, start: int, end: int) -> list[Metric]:
-    """Each reported curve, with the final result as its last point."""
-    curves: dict[str, list[tuple[float, float]]] = {}
+def _metrics(
+    trial: Trial, state: CampaignState, start: int, end: int, logged: list[Metric]
+) -> list[Metric]:
+    """Each curve that was reported, or else logged, with the final result as its last point."""
+    reported: dict[str, list[tuple[float, float]]] = {}
     for report in trial.curve or ():
         for name in report.keys() - {"step"}:
-            curves.setdefault(name, []).append((report["step"], report[name]))
-    keys = safe_keys((*state.spec.result_names, *sorted(curves), *trial.results))
-    metrics = []
-    for name in curves.keys() | trial.results.keys():
-        points = _whole_steps(curves.get(name, []))
-        metrics += [Metric(keys[name], float(value), start, step) for step, value in points]
-        step, value = points[-1] if points else (-1, None)
-        if trial.results.get(name, value) != value:
-            metrics.append(Metric(keys[name], float(trial.results[name]), end, step + 1))
-    return metrics
+            reported.setdefault(name, []).append((report["step"], report[name]))
+    keys = safe_keys((*state.spec.result_names, *sorted(reported), *trial.results))
+    curves: dict[str, list[Metric]] = {}
+    for metric in sorted(logged, key=Metric.rank):
+        curves.setdefault(metric.key, []).append(metric)
+    for name, points in reported.items():
+        key = keys[name]
+        curves[key] = [Metric(key, float(v), start, step) for step, v in _whole_steps(points)]
+    for name, result in trial.results.items():
+        curve = curves.setdefault(keys[name], [])
+        if not curve or curve[-1].value != result:
+            curve.append(
+                Metric(keys[name], float(result), end, curve[-1].step + 1 if curve else 0)
+            )
+    return [metric for curve in curves.values() for metric in curve]
 
 
 def _whole_steps(points: list[tuple[float, float]]) -> list[tuple[int, float]]:
@@ -224,13 +294,13 @@ def _tags(state: CampaignState, campaign_id: str, details: Mapping[str, Any]) ->
     users = state.spec.tracking.tags if state.spec.tracking else {}
     keys = safe_keys(tuple(users))
     return {
-        **{keys[name]: _text(v) for name, v in users.items() if not name.startswith(OURS)},
-        **{OURS + name: _text(value) for name, value in details.items()},
+        **{keys[name]: storable(v) for name, v in users.items() if not name.startswith(OURS)},
+        **{OURS + name: storable(value) for name, value in details.items()},
         CAMPAIGN_TAG: campaign_id,
     }
 
 
-def _text(value: Any) -> str:
+def storable(value: Any) -> str:
     is_nested = isinstance(value, dict | list)
     text = json.dumps(value, ensure_ascii=False) if is_nested else str(value)
     text = _NOT_STORABLE.sub("�", text)

@@ -2,30 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from hashlib import sha256
-from itertools import count
+from itertools import batched, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.tracking import content
+from orchestrator.tracking.attachments import attach_report, attach_to_trial
 from orchestrator.tracking.content import (
-    ATTEMPT_TAG,
+    NOTE_TAG,
     OURS,
-    RECORD_TAG,
     REVISION_TAG,
     TRIAL_TAG,
+    Metric,
     Run,
+    Standing,
 )
+from orchestrator.tracking.destination import SPOOL
+from orchestrator.tracking.logged import runs_in
 
 if TYPE_CHECKING:
     from orchestrator.tracking.server import Server
 
 PARENT = "parent"  # beside the trials' ids
-FILES_TAG = OURS + "files"  # a digest of those uploaded, set after the last of them
-NAME_TAG = "mlflow.runName"
-REPORT = "report.html"
 
 
 class Copier:
@@ -40,6 +40,7 @@ class Copier:
         self.record = 0  # trials that last changed up to here are in MLflow
         self.done = 0
         self.campaign_id = self._journals_id = store.state.id
+        self._standing = Standing("", "", set(), set())  # that MLflow shows
 
     def is_current(self) -> bool:
         return self.server.is_intact() and self._journals_id == self.store.state.id
@@ -48,7 +49,7 @@ class Copier:
         """Learn what MLflow has, and find an id that no other copy of the campaign has taken."""
         for copy in count(2):
             runs: dict[str, Run] = {}
-            for page in self.server.pages_of_runs(self.campaign_id):
+            for page in self.server.pages_of_runs(content.CAMPAIGN_TAG, self.campaign_id):
                 runs |= {run.id: run for run in page}
                 yield
             if all(map(self._is_of_this_journal, runs.values())):
@@ -59,29 +60,43 @@ class Copier:
                 self.server.delete(run)  # a request that timed out has left a second run
 
     def _is_of_this_journal(self, run: Run) -> bool:
-        if not (mark := run.tags.get(RECORD_TAG)):
+        if not (mark := run.tags.get(content.RECORD_TAG)):
             return True
         return mark == content.record_mark(self.store, int(mark.split()[0]))
 
     def catch_up(self, is_running: bool) -> Iterator[None]:
-        state, parent_id = self.store.state, self._copy_campaign(is_running)
-        changed = [trial for trial in state.trials.values() if trial.changed > self.record]
+        state, incumbents = self.store.state, self.store.incumbents
+        best = {incumbents.best.id} if incumbents.best else set()
+        pareto = {trial.id for trial in incumbents.pareto}
+        standing = Standing(self.campaign_id, self._copy_campaign(is_running), best, pareto)
+        changed = self._changed(standing)
         self.done = len(state.trials) - len(changed)
-        for first in range(0, len(changed), self.server.runs_at_once):
-            trials = changed[first : first + self.server.runs_at_once]
-            self._copy(
-                {
-                    str(t.id): content.trial_run(t, state, self.campaign_id, parent_id)
-                    for t in trials
-                }
-            )
+        for trials in batched(changed, self.server.runs_at_once, strict=False):
+            self._copy({str(trial.id): self._run_of(trial, standing) for trial in trials})
             self.done += len(trials)
             yield
         # Files come last, so that trouble with the artifact store holds no result back.
-        for trial in changed if state.spec.artifacts else ():
-            yield from self._upload_artifacts(trial)
-        yield from self._upload(PARENT, self.folder, list(self.folder.glob(REPORT)))
-        self.record = state.last_record
+        yield from attach_report(self.server, self.held[PARENT], self.folder)
+        for trial in changed:
+            if not trial.is_open:
+                run, patterns = self.held[str(trial.id)], state.spec.artifacts
+                yield from attach_to_trial(self.server, run, trial, self.folder, patterns)
+        self.record, self._standing = state.last_record, standing
+
+    def _changed(self, standing: Standing) -> list[Trial]:
+        """Also those that a newer trial has overtaken, or whose point's mean it has moved."""
+        state, before = self.store.state, self._standing
+        ids = {trial.id for trial in state.trials.values() if trial.changed > self.record}
+        if state.spec.constraints:
+            points = {state.spec.point(state.trials[id].params) for id in ids}
+            ids |= {trial.id for point in points for trial in state.at_point.get(point, ())}
+        ids |= (standing.best ^ before.best) | (standing.pareto ^ before.pareto)
+        return [state.trials[id] for id in sorted(ids)]
+
+    def _run_of(self, trial: Trial, standing: Standing) -> Run:
+        spool = self.folder / "trials" / str(trial.id) / SPOOL
+        logged = [] if trial.is_open else [each.run for each in runs_in(spool) if not each.parent]
+        return content.trial_run(trial, self.store, standing, logged)
 
     def _copy_campaign(self, is_running: bool) -> str:
         run = content.campaign_run(self.store, self.campaign_id, is_running)
@@ -89,9 +104,9 @@ class Copier:
         if held and held.tags.get(REVISION_TAG) != run.tags[REVISION_TAG]:
             self.record = 0  # the past, the tags or the artifacts' patterns may have changed
             curve = self.server.history(held.id, [each.key for each in held.metrics])
-            self.held[PARENT] = replace(held, metrics=sorted(curve, key=lambda each: each.step))
+            self.held[PARENT] = replace(held, metrics=sorted(curve, key=Metric.rank))
         self._copy({PARENT: run})
-        view = content.table_view(self.store.state, self.campaign_id)
+        view = content.table_view(self.store.state, self.campaign_id, self.held[PARENT].id)
         self.server.save_view(self.campaign_id, view)
         return self.held[PARENT].id
 
@@ -112,59 +127,35 @@ class Copier:
     def _with_additions(self, run: Run, outdated: Run) -> Run:
         """With the notes, tags, parameters and metrics that people gave the run it replaces."""
         old = self.server.read(outdated.id)
-        tags = {k: v for k, v in old.tags.items() if not k.startswith(OURS) and k != NAME_TAG}
+        tags = {
+            k: v for k, v in old.tags.items() if not k.startswith(OURS) and k != content.NAME_TAG
+        }
+        if tags.get(NOTE_TAG) == content.error_note(old.tags.get(OURS + "error", "")):
+            del tags[NOTE_TAG]
+        tags |= {
+            key: value for key, value in run.tags.items() if key != NOTE_TAG or key not in tags
+        }
         if _is_retry(run, old):
-            return replace(run, tags=tags | run.tags)
+            return replace(run, tags=tags)
         params = {key: value for key, value in old.params.items() if not run.owns(key)}
         metrics = self.server.history(old.id, [m.key for m in old.metrics if not run.owns(m.key)])
-        metrics.sort(key=lambda each: each.step)
-        return replace(
-            run, tags=tags | run.tags, params=params | run.params, metrics=metrics + run.metrics
-        )
-
-    def _upload_artifacts(self, trial: Trial) -> Iterator[None]:
-        if trial.is_open:
-            return
-        root = (self.folder / "trials" / str(trial.id)).resolve()
-        found = (
-            path for pattern in self.store.state.spec.artifacts for path in root.glob(pattern)
-        )
-        files = {file for path in found for file in (path.rglob("*") if path.is_dir() else [path])}
-        # Neither `..` nor a link may publish a file from outside the trial's folder.
-        inside = (f for f in files if ".." not in f.parts and f.resolve().is_relative_to(root))
-        yield from self._upload(str(trial.id), root, sorted(filter(Path.is_file, inside)))
-
-    def _upload(self, key: str, root: Path, files: list[Path]) -> Iterator[None]:
-        run = self.held[key]
-        digest = sha256(ascii([(str(f.relative_to(root)), stamp(f)) for f in files]).encode())
-        tags = {FILES_TAG: digest.hexdigest()[:16]}
-        if not files or tags.items() <= run.tags.items():
-            return
-        for file in files:
-            self.server.upload(run, file, root)
-            yield
-        self.server.write([replace(run, params={}, metrics=[], tags=tags)])
-        run.tags.update(tags)
-
-
-def stamp(file: Path) -> tuple[int, int] | None:
-    """Changes whenever the file does."""
-    return (file.stat().st_size, file.stat().st_mtime_ns) if file.exists() else None
+        metrics.sort(key=Metric.rank)
+        return replace(run, tags=tags, params=params | run.params, metrics=metrics + run.metrics)
 
 
 def _grows_out_of(run: Run, held: Run) -> bool:
     """MLflow takes back no parameter or metric, so a run that it has wrong must be replaced."""
-    our_tags = {key for key in held.tags if key.startswith(OURS)} - {FILES_TAG}
-    is_same_curve = REVISION_TAG in run.tags and run.tags[REVISION_TAG] == held.tags.get(
-        REVISION_TAG
-    )
+    our_tags = {key for key in held.tags if key.startswith(OURS)} - {content.FILES_TAG}
+    revision = run.tags.get(REVISION_TAG)  # the parent's curve only grows while this stays
+    is_same_curve = revision and revision == held.tags.get(REVISION_TAG)
     return (
         run.keeps_params_of(held)
         and our_tags <= run.tags.keys()
+        and held.tags.get(OURS + "error") in (None, run.tags.get(OURS + "error"))
         and (is_same_curve or run.keeps_metrics(held.metrics))
         and not (held.metrics and _is_retry(run, held))
     )
 
 
 def _is_retry(run: Run, held: Run) -> bool:
-    return run.tags.get(ATTEMPT_TAG) != held.tags.get(ATTEMPT_TAG)
+    return run.tags.get(content.ATTEMPT_TAG) != held.tags.get(content.ATTEMPT_TAG)

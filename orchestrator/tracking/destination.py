@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from orchestrator.credentials import without_credentials
 
 SQLITE = "sqlite:///"
+SPOOL = ".mlflow"  # in a trial's folder: what the objective itself logged
 NO_OUTSIDE_CALLS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 _SCHEME = re.compile(r"([\w-]{2,})(\+\w+)?:")  # one letter is a drive
 _PASSWORD = re.compile(r"://[^:/]*:(.+)@")

@@ -19,7 +19,8 @@ from orchestrator.errors import RunError
 from orchestrator.journal import folder as folders
 from orchestrator.journal.folder import FILE_NAME
 from orchestrator.journal.store import Store
-from orchestrator.tracking.copier import REPORT, Copier, stamp
+from orchestrator.tracking.attachments import REPORT, stamp
+from orchestrator.tracking.copier import Copier
 from orchestrator.tracking.destination import Destination
 from orchestrator.tracking.problems import explain, refuse_folders
 from orchestrator.tracking.progress import Noticeboard, Progress

@@ -273,6 +273,7 @@ def _environment() -> dict[str, str]:
         # MLflow's own retries take minutes, and a retried request can create a run twice.
         "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
         "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # which costs a request for each run
+        "MLFLOW_REGISTRY_URI": "",  # the destination's own, whose schema has been checked
         "OMP_NUM_THREADS": "1",
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),  # this copy of the package
     }

@@ -1,14 +1,17 @@
 """Any MLflow, through its client."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from mlflow import MlflowClient, entities
+from mlflow import MlflowClient, entities, set_tracking_uri
 from mlflow.exceptions import MlflowException
 
 from orchestrator.errors import RunError, shown
-from orchestrator.tracking.content import Metric, Run, campaign_filter
+from orchestrator.tracking.content import Metric, Run, storable, tag_filter
 from orchestrator.tracking.destination import Destination
+from orchestrator.tracking.logged import LoggedModel
 
 # Without this tag the UI opens an experiment on its pages for language models.
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
@@ -50,8 +53,8 @@ class Server:
         """False if it is known, without asking, to have lost what was written."""
         return True
 
-    def pages_of_runs(self, campaign_id: str) -> Iterator[list[Run]]:
-        experiments, ours = [self.experiment.experiment_id], campaign_filter(campaign_id)
+    def pages_of_runs(self, tag: str, value: str) -> Iterator[list[Run]]:
+        experiments, ours = [self.experiment.experiment_id], tag_filter(tag, value)
         token = None
         while True:
             page = self.client.search_runs(
@@ -100,9 +103,46 @@ class Server:
     def delete(self, run: Run) -> None:
         self.client.delete_run(run.id)
 
-    def upload(self, run: Run, file: Path, root: Path) -> None:
-        folder = file.parent.relative_to(root).as_posix()
-        self.client.log_artifact(run.id, str(file), None if folder == "." else folder)
+    def upload(self, run: Run, file: Path, folder: str) -> None:
+        self.client.log_artifact(run.id, str(file), folder or None)
+
+    def add_model(self, model: LoggedModel, run_id: str, tag: str, value: str) -> None:
+        """The tag tells its copies. A model cannot change its run, so each run gets one."""
+        experiment = self.experiment.experiment_id
+        copies = self.client.search_logged_models([experiment], tag_filter(tag, value))
+        ready = [each for each in copies if each.status == "READY"]
+        if any(each.source_run_id == run_id for each in ready):
+            return
+        unfinished = [each for each in copies if each.source_run_id == run_id]
+        about = experiment, model.name, run_id, model.tags | {tag: value}, model.params, model.kind
+        id = (unfinished[0] if unfinished else self.client.create_logged_model(*about)).model_id
+        self.client.log_model_artifacts(id, str(model.files))
+        for described in model.files.glob("MLmodel"):
+            text = described.read_text("utf-8").replace(model.id, id)
+            with TemporaryDirectory() as folder:
+                file = Path(folder, described.name)
+                file.write_text(text.replace(model.run_id or run_id, run_id), "utf-8")
+                self.client.log_model_artifact(id, str(file))
+        self.client.log_outputs(run_id, [entities.LoggedModelOutput(id, 0)])
+        self.client.finalize_logged_model(id, "READY")
+        for name in () if ready else model.registered_as:
+            self._register(name, id, run_id)
+
+    def _register(self, name: str, model_id: str, run_id: str) -> None:
+        """A registry that refuses one name must not hold back every other trial's files."""
+        with suppress(MlflowException):  # it exists
+            self.client.create_registered_model(name)
+        # A SQL registry looks the model up at the global URI, by default a new ./mlflow.db.
+        set_tracking_uri(self.client.tracking_uri)
+        try:
+            self.client.create_model_version(
+                name, f"models:/{model_id}", run_id, await_creation_for=0, model_id=model_id
+            )
+        except MlflowException as error:
+            why = storable(f"{name}: {error.error_code}")
+            self.client.set_logged_model_tags(model_id, {"orchestrator.not_registered": why})
+        finally:
+            set_tracking_uri(None)  # type: ignore[arg-type]
 
 
 class File(Server):

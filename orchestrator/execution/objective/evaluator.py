@@ -73,6 +73,9 @@ class Evaluator:
         self._runner.end(self._log)
         if self._task and self._is_command:
             Receipt(self._job, self._task).close(kept or Ending("interrupted"))
+        if self._task:
+            self._runner.spool.hand_over(self._task.name)
+        self._runner.spool.close()
         self._guard.close()
 
     def _prepare(self) -> Ending | None:
@@ -95,6 +98,7 @@ class Evaluator:
         if ending.kind != "answered":
             return self._finished(ending)
         ending = self._finished((yield from self._measure(task)))
+        self._runner.spool.hand_over(task.name)
         if self._lacked_space(task, ending):
             folder = trial_folder(self._job.folder, task.name)
             why = f"the disk filled up while trial {task.id} ran, in {folder}"

@@ -74,6 +74,7 @@ def portable_job(
         rungs=spec.early_stopping.rungs if spec.early_stopping else None,
         files=[*spec.files, *own_strategy],
         artifacts=spec.artifacts,
+        is_spooled=spec.tracking is not None and "MLFLOW_TRACKING_URI" not in spec.env,
     )
 
 

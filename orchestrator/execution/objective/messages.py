@@ -46,6 +46,7 @@ class Job:
     rungs: Rungs | None
     files: list[str]  # patterns of what goes to a node that cannot see `base`,
     artifacts: list[str]  # and of what comes back first
+    is_spooled: bool = False  # whether its own MLflow calls are taken into its trial's run
 
 
 @dataclass(frozen=True, slots=True)

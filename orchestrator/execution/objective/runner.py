@@ -13,6 +13,7 @@ from orchestrator.execution.objective.fingerprint import digest_of
 from orchestrator.execution.objective.logs import Lines, Log, redactor_for
 from orchestrator.execution.objective.messages import Ending, Job, Report, Task
 from orchestrator.execution.objective.process_tree import Guard, ProcessTree
+from orchestrator.execution.objective.spool import Spool
 
 TICK_SECONDS = 0.05
 PIECE_BYTES = 65_536
@@ -34,6 +35,9 @@ class Runner(ABC):
         self._guard = guard
         self._verified: dict[Path, tuple[int, int]] = {}
         self._env = {n: v for n, v in os.environ.items() if n not in WITHHELD} | job.env
+        self.spool = Spool(job.folder, self.redactor)
+        if job.is_spooled:
+            self._env = self.spool.environment(self._env)
         self._tree: ProcessTree | None = None
         self._streams: dict[int, Lines] = {}
 

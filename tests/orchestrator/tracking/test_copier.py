@@ -13,7 +13,7 @@ from mlflow.utils.validation import _validate_metric_name
 
 from orchestrator import RunError
 from orchestrator.journal import records
-from orchestrator.tracking.content import campaign_filter, safe_keys
+from orchestrator.tracking.content import CAMPAIGN_TAG, safe_keys, tag_filter
 from tests.orchestrator.tracking.support import Shown, assert_mirrored, connect, tell_some
 
 
@@ -234,6 +234,43 @@ def test_campaigns_may_race_to_create_an_experiment(new_campaign, unreliable, se
     )
 
 
+def test_the_marks_follow_the_leading_trials(new_campaign, file_uri):
+    campaign = new_campaign(minimize=["y", "z"], results=["cost"], constraints=["cost <= 9"])
+    copier = connect(file_uri, campaign)
+
+    def marked_after(x, y, z, cost):
+        campaign.add({"x": x}, {"y": y, "z": z, "cost": cost})
+        list(copier.catch_up(False))
+        tags = {id: run.data.tags for id, run in Shown(file_uri, campaign).trials.items()}
+        return [
+            sorted(id for id in tags if tags[id][f"orchestrator.{mark}"] == "true")
+            for mark in ("feasible", "pareto", "best")
+        ]
+
+    assert marked_after(0.1, 5, 5, 0) == [[1], [1], [1]]
+    assert marked_after(0.2, 4, 6, 8) == [[1, 2], [1, 2], [2]]
+    assert marked_after(0.3, 5, 4, 0) == [[1, 2, 3], [2, 3], [2]]
+    assert marked_after(0.2, 4, 6, 12) == [[1, 3], [3], [3]]  # a repeat: its mean cost is 10
+
+
+def test_a_failed_trial_shows_its_error_and_its_log(new_campaign, file_uri):
+    campaign = new_campaign()
+    campaign.ask(2)
+    (campaign.folder / "logs").mkdir()
+    for id in (1, 2):
+        (campaign.folder / f"logs/{id}.log").write_text("Traceback")
+    campaign.fail(1, "<b>spilt</b>\n# twice")
+    campaign.tell(2, 0)
+    list(connect(file_uri, campaign).catch_up(False))
+    shown = Shown(file_uri, campaign)
+    note = shown.trials[1].data.tags["mlflow.note.content"]
+    assert note.endswith("\n\n    <b>spilt</b>\n    # twice")
+    assert [list(shown.files(shown.trials[id])) for id in (1, 2)] == [["1.log"], []]
+    campaign.amend(1, {"y": 1})
+    list(connect(file_uri, campaign).catch_up(False))
+    assert "mlflow.note.content" not in Shown(file_uri, campaign).trials[1].data.tags
+
+
 def test_what_people_add_to_a_run_outlasts_syncs_and_corrections(new_campaign, show):
     campaign = new_campaign()
     tell_some(campaign, 1)
@@ -294,7 +331,7 @@ def test_copies_of_a_campaign_keep_their_own_runs(new_campaign, file_uri, tmp_pa
     assert_mirrored(file_uri, first)
     deleted = MlflowClient(file_uri).search_runs(
         [copier.server.experiment.experiment_id],
-        campaign_filter(first.store.state.id),
+        tag_filter(CAMPAIGN_TAG, first.store.state.id),
         ViewType.DELETED_ONLY,
     )
     assert not deleted

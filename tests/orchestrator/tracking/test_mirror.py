@@ -212,7 +212,9 @@ def test_a_campaign_is_replayed_anywhere(command, server):
         assert (
             "3 trials" in command("sync", "lab.yaml", "--uri", server, "--experiment", "x").output
         )
-        experiment = assert_mirrored(server, campaign).parent.info.experiment_id
+        shown = assert_mirrored(server, campaign)
+    experiment = shown.parent.info.experiment_id
+    assert list(shown.files(shown.parent)) == ["report.html"]
     assert MlflowClient(server).get_experiment(experiment).name == "x"
     assert not Path("mlflow.db").exists()
 

@@ -84,3 +84,5 @@ def _end_mlflow_runs() -> None:
     """A run that the objective left open would collect the next trial's logs."""
     while (mlflow := sys.modules.get("mlflow")) and mlflow.active_run():
         mlflow.end_run()
+    if getattr(mlflow, "get_active_model_id", bool)():  # new metrics would be linked to it
+        sys.modules["mlflow"].clear_active_model()
