@@ -108,7 +108,7 @@ class Campaign:
                 opening.preview_edit(self.store, path)
         else:
             source = Source.read(path).changed(set, keys)
-            given = source.validate()
+            given = opening.validated(source)
             self._hold(opening.open_in_memory(self.folder, source, given), source, given)
         self.store.is_for_looking = True
 
@@ -382,7 +382,12 @@ class Campaign:
     def status(self) -> dict[str, Any]:
         """For a submitted campaign, this first brings the head's latest results here."""
         opening.follow_cluster(self.folder)
-        return status(copied(self.study.look(Store.summary)), self.folder)
+        summary = copied(self.study.look(Store.summary))
+        if summary["learn_from"]:
+            from orchestrator.analysis.trust import trusts
+
+            summary["learn_from"] = self.study.look(trusts)
+        return status(summary, self.folder)
 
     def to_frame(self) -> pandas.DataFrame:
         """A row for each trial, indexed by its id, with a column for each parameter and result."""

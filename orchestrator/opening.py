@@ -9,6 +9,7 @@ from orchestrator.errors import CampaignError
 from orchestrator.journal import folder as folders
 from orchestrator.journal.storage import summary_at
 from orchestrator.journal.store import Store
+from orchestrator.learning import validated
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
 from orchestrator.study.edits import check_edit, differences
@@ -48,7 +49,7 @@ def open_in_memory(folder: Path, source: Source, spec: Spec) -> Store:
 
 def preview(store: Store, source: Source) -> None:
     """Show the campaign under other settings, which are not journalled."""
-    spec = source.validate(store.state)
+    spec = validated(source, store.state)
     with source.explained():
         check_edit(store.state, spec)
     if (settings := spec.for_record()) != store.state.settings:
@@ -65,7 +66,7 @@ def preview_edit(store: Store, file: Path) -> None:
 
 def open_with(folder: Path, source: Source, *, fresh: bool = False) -> tuple[Store, Spec]:
     """The store, and the settings as given. Faulty ones leave no trace."""
-    spec = source.validate() if fresh or not folders.has_journal(folder) else None
+    spec = validated(source) if fresh or not folders.has_journal(folder) else None
     if fresh:
         folders.archive(folder)
     if spec and not folders.has_journal(folder):
@@ -76,7 +77,7 @@ def open_with(folder: Path, source: Source, *, fresh: bool = False) -> tuple[Sto
     folders.warn_of_forks(folder)
     store = Store(folder)
     try:
-        spec = spec or source.validate(store.state)
+        spec = spec or validated(source, store.state)
         _configure(store, folder, source, spec)
     except BaseException:
         store.close()

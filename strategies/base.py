@@ -9,9 +9,21 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from strategies.space.cube import Space
-from strategies.space.parameters import Array
+from strategies.space.parameters import Array, Mask
 
 type Memo = dict[str, Any]  # small, and of JSON's types only (finite numbers; lists, not arrays)
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Results of a related campaign, at points of `Space.whole`."""
+
+    name: str
+    points: Array
+    is_shared: Mask  # which parameters it had
+    is_feasible: Mask  # which points kept the measured constraints, for all that is known
+    scores: dict[int, Array]  # by the number of a goal: normal scores of the losses
+    fits: dict[int, Memo]  # likewise: the hyperparameters of a model of them
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,7 @@ class Problem:
     workers: int = 1
     synchronous: bool = False
     dispatched: bool = False  # workers are waiting on proposals, rather than a person
+    lessons: tuple[Lesson, ...] = ()
 
 
 @dataclass(slots=True)

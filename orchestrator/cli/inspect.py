@@ -39,7 +39,10 @@ def status(file: Path, directory: Path | None, as_json: bool) -> None:
         folders.warn_of_forks(folder)
         with closing(Journal(folder)) as journal:
             summary = journal.read_summary()
-    state = status_of(summary, folder) if summary else load(file, directory, look=True).status()
+    if summary and not summary.get("learn_from"):
+        state = status_of(summary, folder)
+    else:
+        state = load(file, directory, look=True).status()
     if as_json:
         print_json(state)
     else:
@@ -64,6 +67,8 @@ def status_rows(state: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("at", values_text(best["params"], state["units"])))
     elif "completed" in state["counts"]:
         rows.append(("best", "none: no trial keeps the constraints"))
+    for source in state.get("learn_from", ()):
+        rows.append(("learns from", f"{source['source']}: trust {source['trust']:.0%}"))
     if state["median_seconds"] is not None:
         usual = duration_text(state["median_seconds"])
         rows.append(("time", f"{duration_text(state['elapsed'])} so far, {usual} a trial"))

@@ -11,7 +11,7 @@ from orchestrator.cli.inspect import print_best
 from orchestrator.cli.options import campaign_argument, fresh_option, json_option, load, set_option
 from orchestrator.cli.output import print_json, print_table, say
 from orchestrator.journal import folder as folders
-from orchestrator.wording import counted, duration_text, value_text, values_text
+from orchestrator.wording import counted, duration_text, printable, value_text, values_text
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
@@ -38,6 +38,8 @@ def check(
     if as_json:
         print_json(found)
         return
+    for line in found["read"]:
+        say(printable(line))
     say(f"{file} is valid. Some sample points:")
     names = list(dict.fromkeys(name for params in found["samples"] for name in params))
     print_table(([value_text(each.get(n)) for n in names] for each in found["samples"]), names)

@@ -18,10 +18,11 @@ from orchestrator.execution.objective.messages import Ending, Job, Task
 from orchestrator.execution.scheduling.outcomes import ended_record, with_output
 from orchestrator.journal import folder as folders
 from orchestrator.journal.store import Store
+from orchestrator.learning import validated
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
 from orchestrator.study.edits import check_edit
-from orchestrator.wording import values_text
+from orchestrator.wording import counted, values_text
 
 SAMPLES = 5
 log = logging.getLogger("orchestrator")
@@ -31,14 +32,14 @@ def check_file(file: Path, folder: Path, changes: Sequence[str], *, trial: bool)
     """Sample points, and with `trial` how the first one ended. Any fault is raised."""
     source = Source.read(file).changed(changes, {})
     with closing(Store(folder if folders.has_journal(folder) else None)) as store:
-        spec = source.validate(store.state)
+        spec = validated(source, store.state)
         with source.explained():
             if store.state.id:
                 check_edit(store.state, spec)
     points = spec.space.sample(SAMPLES, np.random.default_rng(spec.seed or 0))
     samples = [*spec.starts_allowed, *spec.space.decode(points)][:SAMPLES]
     samples = list({spec.point(each): spec.with_carried(each) for each in samples}.values())
-    found: dict[str, Any] = {"samples": samples, "trial": None}
+    found: dict[str, Any] = {"samples": samples, "trial": None, "read": _as_read(spec)}
     with source.explained():
         if spec.objective or spec.command or trial:
             job = make_job(spec, source.base, folder, None)
@@ -49,6 +50,28 @@ def check_file(file: Path, folder: Path, changes: Sequence[str], *, trial: bool)
             else:
                 log.info("The objective was not loaded, since it cannot be run on Windows.")
     return found
+
+
+def _as_read(spec: Spec) -> list[str]:
+    """How each table of descriptors and each related campaign was understood."""
+    lines = [
+        "; ".join(
+            [
+                f"{name}: {counted(len(each.values or ()), 'label')} from {table.name}",
+                *table.remarks,
+            ]
+        )
+        for name, each in spec.parameters.items()
+        if (table := each.descriptors)
+    ]
+    for lesson in spec.learn_from:
+        what = f"{', '.join(lesson.scores)} by {', '.join(lesson.params)}"
+        lines.append(
+            "; ".join(
+                [f"{lesson.name}: {counted(lesson.results, 'result')} of {what}", *lesson.remarks]
+            )
+        )
+    return lines
 
 
 def _try(job: Job, spec: Spec, params: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -220,6 +220,7 @@ class Store:
             "run": state.run,
             "stop": state.stop,
             "last_record": state.last_record,
+            "learn_from": [lesson.name for lesson in state.spec.learn_from],
         }
 
     def close(self) -> None:

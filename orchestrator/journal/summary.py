@@ -1,6 +1,6 @@
 """The state of a campaign in a size that does not grow with it. It is JSON as it stands."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from orchestrator.journal.records import Cause
 from orchestrator.journal.trial import State
@@ -47,3 +47,4 @@ class Summary(TypedDict):
     run: Run
     stop: Stop | None
     last_record: int
+    learn_from: NotRequired[list[Any]]  # the sources' names, for which a status has their trust

@@ -10,7 +10,15 @@ from orchestrator.errors import CampaignError
 from orchestrator.report.files import SIGNATURE
 from orchestrator.report.layout import Page
 from orchestrator.report.outlook import outlooks
-from orchestrator.report.sections import comparison, effects, maps, operations, progress, tradeoffs
+from orchestrator.report.sections import (
+    comparison,
+    effects,
+    maps,
+    operations,
+    progress,
+    sources,
+    tradeoffs,
+)
 from orchestrator.report.sections.answer import answer, facts
 from orchestrator.report.sections.listing import listing
 from orchestrator.report.subject import Subject
@@ -35,6 +43,7 @@ def compose(subjects: Sequence[Subject], pair: Sequence[str] | None) -> Page:
         effects.effects_section(models),
         effects.validation_section(models),
         tradeoffs.constraints_section(subject),
+        sources.section(subject),
         operations.timeline_section(subject),
         operations.failures_section(subject),
     ]

@@ -12,9 +12,13 @@ from orchestrator.spec.earlier import extent, from_extent, widest, with_previous
 from orchestrator.spec.execution import ExecutionSpec
 from orchestrator.spec.fields import Duration, Name, Names, Section, Texts, shorthand
 from orchestrator.spec.goals import Goal, Scoring
+from orchestrator.spec.knowledge.guess import guessed_point
+from orchestrator.spec.knowledge.lessons import MOST_SOURCES, LessonSpec, named_sources
 from orchestrator.spec.parameter import TOLERATED_EXCESS, ParameterSpec
 from strategies.space.cube import Space
 from strategies.space.expressions import Relation, parse
+from strategies.space.expressions.tree import Lookup
+from strategies.space.expressions.tree import Name as Label
 from strategies.space.parameters import Params, Value
 
 MOST_PARAMETERS = 1_000
@@ -100,6 +104,7 @@ class Past(Protocol):
     """The campaign that new settings are meant for."""
 
     spec: Spec
+    settings: dict[str, Any]  # empty, and with no spec, until it has begun
 
     @property
     def has_trials(self) -> bool: ...
@@ -130,6 +135,10 @@ class Spec(ExecutionSpec):
     """The only points that may be tried: a CSV or xlsx file, or a list."""
     start: Annotated[Rows, shorthand(_points, Rows | dict[str, Any])] = []
     """Points to try first."""
+    learn_from: Annotated[
+        list[LessonSpec], Field(max_length=MOST_SOURCES), shorthand(named_sources, str | list[str])
+    ] = []
+    """Related campaigns: their files or folders, or sheets of their results."""
     strategy: Annotated[StrategySpec, shorthand(_strategy, str | StrategySpec)] = StrategySpec()
     budget: Annotated[Budget, shorthand(_budget, int | Budget)] = Budget()
     replicates: int = Field(1, ge=1, le=1_000)
@@ -176,7 +185,10 @@ class Spec(ExecutionSpec):
     def whole(self) -> dict[str, ParameterSpec]:
         """The parameters, each with the values that it had before any edit too."""
         wider = self.earlier["parameters"]
-        return self.parameters | {name: from_extent(keys) for name, keys in wider.items()}
+        return self.parameters | {
+            name: from_extent(keys | {"descriptors": self.parameters[name].descriptors})
+            for name, keys in wider.items()
+        }
 
     def parameter_for(self, name: str, given: Any) -> ParameterSpec:
         """What to read a recorded value by: the parameter as it is, or else as it has been."""
@@ -228,7 +240,11 @@ class Spec(ExecutionSpec):
     @cached_property
     def conditions(self) -> dict[str, Relation]:
         whens = {name: each.when for name, each in self.parameters.items()}
-        return {name: parse(when, self.parameters) for name, when in whens.items() if when}
+        return {
+            name: parse(when, self.parameters, self.lookups)
+            for name, when in whens.items()
+            if when
+        }
 
     @cached_property
     def space(self) -> Space:
@@ -240,6 +256,7 @@ class Spec(ExecutionSpec):
             conditions=self.conditions,
             candidates=self.candidates or None,
             whole=[each.build(name) for name, each in self.whole.items()],
+            guesses=self.guesses,
         )
 
     @cached_property
@@ -280,8 +297,16 @@ class Spec(ExecutionSpec):
 
     @cached_property
     def starts_allowed(self) -> Rows:
-        """The start points, without those that an edit has since ruled out."""
-        return [params for params in self.start if self.may_propose(params)]
+        """The guess and the start points, without those that an edit has since ruled out."""
+        guessed = [guessed_point(self.space, self.guesses)] if self.guesses else []
+        return [params for params in (*guessed, *self.start) if self.may_propose(params)]
+
+    @cached_property
+    def guesses(self) -> Params:
+        given = {
+            n: self.read(n, p.guess) for n, p in self.parameters.items() if p.guess is not None
+        }
+        return {name: value for name, value in given.items() if self._allows(name, value, 0)}
 
     def may_propose(self, params: Params) -> bool:
         """False for a proposal that an edit has since ruled out."""
@@ -289,7 +314,17 @@ class Spec(ExecutionSpec):
         return self.allows(self.point(params), tolerance=0) and all(is_kept)
 
     def relation(self, text: str) -> Relation:
-        return parse(text, [*self.parameters, *self.result_names])
+        return parse(text, [*self.parameters, *self.result_names], self.lookups)
+
+    @cached_property
+    def lookups(self) -> dict[str, Lookup]:
+        """The descriptors that expressions name, such as ligand.price."""
+        return {
+            f"{name}.{column}": Lookup(Label(name), dict(zip(table.labels, numbers, strict=True)))
+            for name, each in self.parameters.items()
+            if (table := each.descriptors)
+            for column, numbers in table.columns.items()
+        }
 
     @cached_property
     def units(self) -> dict[str, str]:

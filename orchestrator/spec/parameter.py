@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from orchestrator.errors import shown, suggestion
 from orchestrator.spec.fields import Section, shorthand
+from orchestrator.spec.knowledge.descriptors import Descriptors
 from strategies.space.parameters import Labels, Ordered, Parameter, Range, Steps, Value
 
 MOST_VALUES = 10_000
@@ -54,6 +55,10 @@ class ParameterSpec(Section):
     type: Literal["float", "int"] = "float"
     values: Values | None = None
     """Labels, which have no order, or numbers, which have."""
+    descriptors: Annotated[Descriptors | None, shorthand(lambda read: read, str)] = None
+    """A CSV or xlsx file: the labels in its first column, and then numbers that describe them."""
+    guess: Value | None = None
+    """The value that you would use today. It is tried first, and draws the early search."""
     unit: str | None = None
     per_batch: bool = False
     """Hold one value across each batch."""
@@ -75,6 +80,10 @@ class ParameterSpec(Section):
     def _check_values(self, values: list[Value]) -> None:
         if extra := sorted(self.model_fields_set & {"min", "max", "log", "step"}):
             raise ValueError(f"has both values and {extra[0]}. Give either a list or a range.")
+        if self.descriptors and (missing := set(values) - set(self.descriptors.labels)):
+            raise ValueError(
+                f"has no descriptors for {shown(missing)[1:-1]}. Name their file again."
+            )
         seen: set[object] = set()
         for value in values:
             if value in seen or str(value).strip() in seen:
@@ -102,7 +111,7 @@ class ParameterSpec(Section):
 
     @cached_property
     def is_label(self) -> bool:
-        return self.values is not None and not all(map(is_number, self.values))
+        return bool(self.descriptors) or not all(map(is_number, self.values or ()))
 
     @property
     def is_range(self) -> bool:
@@ -123,7 +132,10 @@ class ParameterSpec(Section):
 
     def build(self, name: str, *, as_labels: bool = False) -> Parameter:
         if self.is_label or as_labels:
-            return Labels(name, tuple(self.values or self.bounds[:1]))
+            labels = tuple(self.values or self.bounds[:1])
+            return Labels(
+                name, labels, self.descriptors.likeness(labels) if self.descriptors else None
+            )
         if self.values is not None:
             return Ordered(name, tuple(sorted(self.values)))
         if self.step or self.type == "int":

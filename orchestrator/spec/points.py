@@ -22,7 +22,7 @@ def read_point(
     params = dict(over or {})
     for name, value in _with_named_candidate(spec, dict(given.items())).items():
         if name in spec.parameters and value is not None:
-            params[name] = _read_value(spec, name, value, tolerance)
+            params[name] = read_value(spec, name, value, tolerance)
         elif name in spec.carried_names:
             params[name] = value
         elif name not in spec.parameters:
@@ -50,7 +50,7 @@ def _with_named_candidate(spec: Spec, given: dict[str, Any]) -> dict[str, Any]:
     return rows[0]
 
 
-def _read_value(spec: Spec, name: str, given: Any, tolerance: float) -> Any:
+def read_value(spec: Spec, name: str, given: Any, tolerance: float) -> Any:
     parameter = spec.parameter_for(name, given)
     try:
         value = parameter.read(given)

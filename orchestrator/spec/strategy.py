@@ -45,6 +45,7 @@ def check_strategy(spec: Spec, base: Path) -> None:
 def problem_of(
     spec: Spec, seed: int, workers: int | None = None, dispatched: bool = False
 ) -> Problem:
+    goals = [goal.name for goal in spec.goals]
     return Problem(
         spec.space,
         seed,
@@ -55,6 +56,7 @@ def problem_of(
         workers=spec.workers or workers or 1,
         synchronous=spec.is_synchronous,
         dispatched=dispatched,
+        lessons=tuple(each.build(spec.space, goals) for each in spec.learn_from if each.scores),
     )
 
 

@@ -7,6 +7,7 @@ from orchestrator.errors import shown
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.fields import Location, Mistake
+from orchestrator.spec.knowledge.brief import in_brief
 from orchestrator.spec.model import Spec
 from orchestrator.spec.parameter import is_number
 
@@ -16,6 +17,8 @@ START_AGAIN = "or start again: `run` or `ask` with --fresh archives the old camp
 def differences(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
     """A line for each setting that differs."""
     name = ".".join(keys)
+    if not keys:
+        old, new = in_brief(old), in_brief(new)
     if (
         isinstance(old, dict | None)
         and isinstance(new, dict | None)

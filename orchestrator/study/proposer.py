@@ -101,7 +101,7 @@ class Proposer:
         """Begin a batch with the trials that need no strategy, if there are any."""
         self.exhausted = None
         spec = self.store.state.spec
-        if not (spec.is_synchronous or spec.start or spec.replicates > 1):
+        if not (spec.is_synchronous or spec.starts_allowed or spec.replicates > 1):
             return []
         with self.store.transaction():
             if spec.is_synchronous:

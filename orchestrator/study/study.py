@@ -109,6 +109,8 @@ class Study:
 
 def configure(store: Store, spec: Spec, *, name: str = "", file: str | None = None) -> None:
     """Begin a study with this `name`, or edit the settings of the one that the store has."""
+    if not all(lesson.scores for lesson in spec.learn_from):
+        raise CampaignError("learn_from needs a Campaign, which reads the sources.")
     with store.transaction() as state:
         if state.id:
             check_edit(state, spec)

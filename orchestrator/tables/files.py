@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from orchestrator.errors import CampaignError
 from orchestrator.tables.cells import tidy, unescaped
@@ -27,12 +28,21 @@ def read_grids(
     skip: Sequence[str] = (),
 ) -> list[Grid]:
     """A grid for each worksheet, or the one of a text file. The path - is standard input."""
-    return [mended(grid, read, skip) for grid in _grids(path, sheet, encoding)]
-
-
-def _grids(path: Path, sheet: str | None, encoding: str | None) -> list[Grid]:
     name = "standard input" if str(path) == "-" else path.name
-    content = _content(path)
+    return [mended(grid, read, skip) for grid in grids_in(_content(path), name, sheet, encoding)]
+
+
+def content_of(given: Any, base: Path) -> bytes:
+    """Of a file, or of a pandas table as a file. An index of labels is its first column."""
+    if hasattr(given, "to_csv"):
+        is_named = any(given.index.names) or given.index.dtype.kind not in "iu"
+        return given.to_csv(index=is_named).encode()
+    return _content(base / given)
+
+
+def grids_in(
+    content: bytes, name: str, sheet: str | None = None, encoding: str | None = None
+) -> list[Grid]:
     if len(content) > LARGEST_FILE:
         raise too_large(name, f"{LARGEST_FILE // 1_000_000} MB")
     if content.startswith(OLD_EXCEL_SIGNATURE):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from orchestrator.errors import CampaignError, shown
 from orchestrator.tables.cells import DASHES, NOT_AVAILABLE, UNTRIED, failure, key
@@ -47,6 +48,10 @@ class Table:
 
     def notation(self, columns: Collection[int]) -> Notation:
         return Notation(lambda: (cells[index] for _, cells in self.rows for index in columns))
+
+    @cached_property
+    def sheet_notation(self) -> Notation:
+        return self.notation(range(len(self.header)))
 
     def object_to_cell(self, row: Row, column: int, why: str) -> None:
         """`why` continues a sentence that begins with the cell's text."""
@@ -96,7 +101,7 @@ class Table:
         self.notices.append(f"Row {number} is read as part of the header, not as an experiment.")
 
 
-def find_table(grid: Grid) -> Table:
+def find_table(grid: Grid, *, names_may_repeat: bool = False) -> Table:
     """The table of a sheet whose column names are not known beforehand."""
     top = list(dict.fromkeys(tuple(cells) for _, cells in grid.rows[:TOP_ROWS]))
     occurrences = Counter(place for cells in top for place in enumerate(cells))
@@ -116,7 +121,7 @@ def find_table(grid: Grid) -> Table:
         table.notices.insert(0, f"Row {table.header_row} is read as the header.")
     names = Counter(key(name) for name in table.header if name)
     for name in table.header:
-        if names[key(name)] > 1:
+        if names[key(name)] > 1 and not names_may_repeat:
             table.object_to_row(table.header_row, f"two columns are named {name}. Rename one.")
     return table
 

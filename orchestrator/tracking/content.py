@@ -19,6 +19,7 @@ from orchestrator.journal.incumbents import Incumbents
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import SPENT_STATES, Trial
+from orchestrator.spec.knowledge.brief import in_brief
 
 OURS = "orchestrator."
 CAMPAIGN_TAG = OURS + "campaign"
@@ -158,19 +159,18 @@ def _marks(trial: Trial, store: Store, standing: Standing) -> dict[str, str]:
 
 def campaign_run(store: Store, campaign_id: str, is_running: bool) -> Run:
     state, spec, best = store.state, store.state.spec, store.incumbents.best
+    given = in_brief(state.settings)
     settings = {
         "goal": ", ".join(map(str, spec.goals)),
         "strategy": spec.strategy.name,
         "campaign_seed": state.seed,
-        **{f"space.{name}": each for name, each in state.settings.get("parameters", {}).items()},
+        **{f"space.{name}": each for name, each in given["parameters"].items()},
     }
     keys = safe_keys(tuple(settings))
     params = {keys[name]: storable(value) for name, value in settings.items()}
     # Parameters cannot change, so whatever often does is a tag.
     details = {
-        "settings": {
-            k: v for k, v in state.settings.items() if k not in ("parameters", "tracking")
-        },
+        "settings": {k: v for k, v in given.items() if k not in ("parameters", "tracking")},
         "trials": {name: count for name, count in sorted(state.counts.items()) if count},
         "best_trial": best and best.id,
         "best_params": best and best.params,

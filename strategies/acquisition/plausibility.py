@@ -5,6 +5,8 @@ unsure model finds corners and far places the most promising, and they seldom ar
 this gives way once the model has evidence, or expects little more near the best point.
 """
 
+import numpy as np
+
 from strategies.acquisition.improvement import Score
 from strategies.space.cube import Space
 from strategies.space.parameters import Array
@@ -12,17 +14,34 @@ from strategies.surrogate.inputs import is_coarse
 
 # The cost, in natural logarithms, of each squared distance (where a number's range is 1).
 FROM_CENTRE, FROM_BEST = 3.2, 3.1
+FROM_GUESS, OFF_GUESS = 16.0, 0.7  # likewise, and of another label than the guessed one
+GUESS_WORTH = 8  # results
 OTHER_LABEL = 0.12
 
 
 def plausibility(space: Space, best: Array, strength: float = 1.0) -> Score:
     """A few listed levels are all meant to be tried, so they cost nothing."""
     is_ranged = ~space.is_label & ~is_coarse(space)
+    from_centre = FROM_CENTRE * ~space.is_guessed
     best = best.clip(0, 1)  # an imported result may lie far outside
 
     def score(points: Array) -> Array:
-        numbers = FROM_CENTRE * (points - 0.5) ** 2 + FROM_BEST * (points - best) ** 2
+        numbers = from_centre * (points - 0.5) ** 2 + FROM_BEST * (points - best) ** 2
         other_labels = (points != best)[:, space.is_label].sum(axis=1)
         return -strength * numbers @ is_ranged - OTHER_LABEL * other_labels
+
+    return score
+
+
+def nearness_to_guess(space: Space, results: int) -> Score:
+    """The user's own belief, which fades as one over the number of results."""
+    strength = space.is_guessed * GUESS_WORTH / (GUESS_WORTH + results)
+
+    def score(points: Array) -> Array:
+        offsets = points - space.centre
+        return (
+            -np.where(space.is_label, OFF_GUESS * (offsets != 0), FROM_GUESS * offsets**2)
+            @ strength
+        )
 
     return score

@@ -97,6 +97,11 @@ class Search:
             return self.maximise(lambda points: self.rng.random(len(points)), spares, polish=False)
         return self._claim(found)
 
+    def first_of(self, points: Array) -> Array:
+        """The first of these allowed points that is new, or else another that is."""
+        found = self._first_new(points if self._first is None else self._repair(points))
+        return self.near(points[0]) if found is None else self._claim(found)
+
     def sample(self, count: int, box: Box) -> Array:
         """Points spread through the box, or through the allowed region if that is constrained."""
         if self.space.is_constrained:  # repairing points of the box would pile them on its edge

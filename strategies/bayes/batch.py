@@ -12,9 +12,11 @@ from strategies.space.parameters import Array
 from strategies.surrogate.fitting import fit
 from strategies.surrogate.inputs import Inputs
 from strategies.surrogate.kernel import Hyperparameters
+from strategies.surrogate.lessons import Panel
 from strategies.surrogate.model import MOST_BELIEVED, Model
 from strategies.surrogate.prior import Beliefs
 from strategies.surrogate.readings import Readings
+from strategies.surrogate.relevance import with_learned_likeness
 
 CHEAP_FIT = 40  # results: larger models wait for new ones, in proportion to the cost of a fit
 
@@ -72,10 +74,17 @@ def _decoded(record: Memo) -> Hyperparameters:
 
 class Batch:
     def __init__(
-        self, problem: Problem, history: History, fits: Fits, search: Search, pending: list[Array]
+        self,
+        problem: Problem,
+        history: History,
+        fits: Fits,
+        search: Search,
+        pending: list[Array],
+        panels: Sequence[Panel] = (),
     ) -> None:
         self.problem, self.history, self.fits, self.search = problem, history, fits, search
         self.space, self.rng, self.inputs = search.space, search.rng, Inputs(search.space)
+        self.panels = panels  # of related campaigns, for each goal
         self.ranks = history.ranks()
         self.pending = pending  # grows with each proposal
 
@@ -89,6 +98,7 @@ class Batch:
     ) -> Model:
         """A model of any readings, refitted if that is due."""
         inputs, count, found = inputs or self.inputs, self.history.count, self.fits.last(name)
+        inputs = with_learned_likeness(inputs, readings, found, beliefs)
         if not found or self.fits.is_due(name, count, len(readings.values)):
             # Now and then begin afresh, in case the last fit was stuck at a poor mode.
             start = None if self.rng.random() < 0.1 else found

@@ -8,9 +8,11 @@ import numpy as np
 
 from strategies.acquisition.search import Search
 from strategies.base import Feature, Outcome, Problem, Proposal, Strategy
+from strategies.bayes.advice import advised
 from strategies.bayes.batch import Batch, Fits
 from strategies.bayes.history import History
 from strategies.bayes.start import REMEMBERED, spread_out
+from strategies.surrogate.lessons import Panel
 
 
 class Modelled(Strategy):
@@ -24,6 +26,7 @@ class Modelled(Strategy):
         super().__init__(problem, options)
         self.history = History(problem)
         self._fits = Fits()
+        self._panels = [Panel(problem.lessons, n, self.space) for n in range(problem.goals)]
 
     @property
     @abstractmethod
@@ -58,10 +61,14 @@ class Modelled(Strategy):
         started = history.count + len(running) >= self.start_size
         if started and history.count >= 2 and history.has_signal():
             fits = self._fits.including(pending)
-            batch = Batch(self.problem, history, fits, search, running.copy())
+            batch = Batch(self.problem, history, fits, search, running.copy(), self._panels)
             try:
                 return self.propose_by_model(batch, count)
             except np.linalg.LinAlgError:
                 reason = "fallback: no model fits the results"
-        spread = spread_out(search, [*history.points[-REMEMBERED:], *running], count, reach)
-        return [Proposal(point, reason=reason) for point in spread]
+        taken = [*history.points[-REMEMBERED:], *running]
+        if reason == "start" and any(panel.teachers for panel in self._panels):
+            return advised(self._panels, search, taken, count, reach)
+        return [
+            Proposal(point, reason=reason) for point in spread_out(search, taken, count, reach)
+        ]

@@ -18,13 +18,15 @@ WIDENING = 0.01  # of the reach with each point: a large first plate can afford 
 def spread_out(search: Search, taken: Sequence[Array], count: int, reach: float) -> list[Array]:
     """The centre, then points within reach of it, each the loneliest of a few random ones."""
     space = search.space
-    centre = np.full(space.dimension, 0.5)
+    centre = space.centre
     points = list(taken)
     for _ in range(count):
         box = Box.around(space, centre, reach + WIDENING * max(len(points) - 4, 0))
         draws = search.sample(DRAWS, box)
         if not points:
-            points.append(search.near(np.where(space.is_label, draws[0], centre)))
+            points.append(
+                search.near(np.where(space.is_label & ~space.is_guessed, draws[0], centre))
+            )
             continue
         earlier = np.array(points[-REMEMBERED:])
         if not space.is_constrained:

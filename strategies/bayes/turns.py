@@ -11,7 +11,7 @@ import numpy as np
 from strategies.acquisition.improvement import Score
 from strategies.acquisition.outlook import Attitude
 from strategies.acquisition.plateaus import novelty, plateau_width
-from strategies.acquisition.plausibility import plausibility
+from strategies.acquisition.plausibility import nearness_to_guess, plausibility
 from strategies.base import Memo, Proposal
 from strategies.bayes.batch import Batch
 from strategies.bayes.view import MOST_FITTED, View
@@ -66,6 +66,8 @@ class Turns:
         attitude = Attitude(boldness, -EASING * self._age * np.ptp(leaders), DOUBT)
         strength = 0.5 if self._plateau else 1.0
         bonuses = [self._risk, plausibility(self._space, view.anchors[0], strength)]
+        if self._space.is_guessed.any():
+            bonuses.append(nearness_to_guess(self._space, batch.history.count))
         if self._plateau:
             taken = np.vstack([view.goal.points, *batch.latest_pending])
             bonuses.append(novelty(Metric(batch.inputs), self._plateau, taken))

@@ -38,6 +38,7 @@ class View:
     ) -> None:
         self._batch, self._name, self._extent = batch, name, extent
         history, problem = batch.history, batch.problem
+        self._is_wide = np.isscalar(extent)
         at_stake = _limits_at_stake(history.margins[rows])
         self._has_outputs = has_front(problem) or bool(len(at_stake))
         most = MOST_FITTED * 5 // 8 if self._has_outputs else MOST_FITTED
@@ -47,7 +48,9 @@ class View:
         # Volume is measured in the goals' own units, and a warp would stretch their best ends.
         of_goals = beliefs.unwarped() if problem.goals > 1 else beliefs
         goals = [
-            self._model(f"goal {number}", history.goal(number).take(rows), of_goals, is_matched)
+            self._model(
+                f"goal {number}", history.goal(number).take(rows), of_goals, is_matched, number
+            )
             for number, is_matched in enumerate(self._is_matched)
         ]
         limits = [
@@ -129,7 +132,14 @@ class View:
             limits["other limits"] = Readings(history.points, worst)
         return limits
 
-    def _model(self, name: str, readings: Readings, beliefs: Beliefs, is_signed: bool) -> Model:
+    def _model(
+        self,
+        name: str,
+        readings: Readings,
+        beliefs: Beliefs,
+        is_signed: bool,
+        goal: int | None = None,
+    ) -> Model:
         """An output that crosses zero may have its long tail on either side."""
         batch, name = self._batch, f"{self._name} {name}"
         if is_signed:
@@ -137,7 +147,10 @@ class View:
             if middle - low > SKEWED * (high - middle):
                 name, readings = f"{name}, turned", readings._replace(sign=-1.0)
         axes = {name: batch.inputs}
-        if self._has_outputs and (logs := Inputs(batch.space, logarithmic=True)).is_logarithmic:
+        if goal is not None and not is_signed and self._is_wide and batch.panels[goal].teachers:
+            axes[name] = inputs = Inputs(batch.space)
+            inputs.hints = batch.panels[goal].hints(readings)
+        elif self._has_outputs and (logs := Inputs(batch.space, logarithmic=True)).is_logarithmic:
             axes[f"{name}, log"] = logs
         chosen = batch.fits.latest_of(list(axes))
         if chosen and batch.rng.random() > (ALWAYS_COMPARED / batch.history.count) ** 2:

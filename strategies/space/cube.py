@@ -33,6 +33,7 @@ class Space:
         conditions: Mapping[str, Relation] = {},
         candidates: Sequence[Params] | None = None,
         whole: Sequence[Parameter] | None = None,
+        guesses: Params | None = None,
     ):
         self.parameters = tuple(parameters)
         self.names = tuple(parameter.name for parameter in parameters)
@@ -42,7 +43,8 @@ class Space:
         self.is_per_batch = np.array([name in per_batch for name in self.names])
         self.constraints, self.conditions = tuple(constraints), dict(conditions)
         self.is_constrained = bool(constraints) or candidates is not None
-        self._rows = candidates
+        self._rows, self._guesses = candidates, guesses or {}
+        self.is_guessed = np.array([name in self._guesses for name in self.names])
         self._rules = Rules(self.parameters, self.constraints, self.conditions)
         pairs = enumerate(zip(parameters, whole or parameters, strict=True))
         self._narrowed = {column: Narrowing(a, b) for column, (a, b) in pairs if a != b}
@@ -64,6 +66,12 @@ class Space:
             )
         if self.constraints and not self._listed:
             self._region.check()
+
+    @cached_property
+    def centre(self) -> Array:
+        """Where the best point is likeliest to be: at the user's guess, or else in the middle."""
+        guessed = ((each, self._guesses.get(each.name)) for each in self.parameters)
+        return np.array([0.5 if at is None else each.encode([at])[0] for each, at in guessed])
 
     @property
     def candidates(self) -> Array | None:

@@ -6,13 +6,15 @@ number picks a level evenly (or evenly in its logarithm).
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from strategies.space.descriptors import Likeness
 
 type Array = NDArray[np.float64]
 type Mask = NDArray[np.bool_]
@@ -169,6 +171,8 @@ class Ordered(Choice):
 @dataclass(frozen=True)
 class Labels(Choice):
     """Values with no order: nearness of their positions means nothing."""
+
+    likeness: Likeness | None = field(default=None, compare=False, repr=False)  # by descriptors
 
     @cached_property
     def _positions(self) -> dict[Value, float]:

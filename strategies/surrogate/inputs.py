@@ -4,12 +4,15 @@ A model has room for every value that was ever run (`Space.whole`). So it learns
 that proposals hold fixed, or may no longer vary so far, exactly as from the others.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from strategies.space.cube import Space
-from strategies.space.parameters import Array, Mask, Range
+from strategies.space.descriptors import Indices
+from strategies.space.parameters import Array, Labels, Mask, Range
 
 COARSE = 5  # levels
 FINE = 20  # with more levels than this, a number is as good as continuous
@@ -31,6 +34,14 @@ def is_fine(space: Space) -> Mask:
     return (levels_of(space) > FINE) & ~space.is_label
 
 
+class Hints(NamedTuple):
+    """Further features of the prior mean, and the normal prior of each one's weight."""
+
+    features: Callable[[Array], Array] = lambda rows: rows[:, :0]
+    means: Array = np.zeros(0)  # in amplitudes
+    variances: Array = np.zeros(0)
+
+
 class Inputs:
     """`place` turns points of the space into rows of inputs, which the other methods take."""
 
@@ -46,6 +57,12 @@ class Inputs:
             if isinstance(each, Range) and not each.log and 0 < WIDE_RATIO * each.low < each.high
         }
         self.is_logarithmic = bool(self._ratios)
+        self.hints = Hints()
+        self.likeness = {  # by column, of the labels that have descriptors
+            column: each.likeness
+            for column, each in enumerate(whole.parameters)
+            if isinstance(each, Labels) and each.likeness
+        }
 
     def place(self, points: Array) -> Array:
         rows = self._space.widen(points)
@@ -61,7 +78,20 @@ class Inputs:
 
         One minus such a table must be a correlation.
         """
-        return [(a[:, column, None] != b[:, column]).astype(float) for column in self.labels]
+        return [self._differences(a, b, column) for column in self.labels]
+
+    def _differences(self, a: Array, b: Array, column: int) -> Array:
+        if column not in self.likeness:
+            return (a[:, column, None] != b[:, column]).astype(float)
+        table = self.likeness[column](self.label_indices(a, column), self.label_indices(b, column))
+        if max(a[:, column].max(initial=0), b[:, column].max(initial=0)) > 1:  # another campaign's
+            is_foreign = (a[:, column, None] > 1) | (b[:, column] > 1)
+            return np.where(is_foreign, a[:, column, None] != b[:, column], table)
+        return table
+
+    def label_indices(self, rows: Array, column: int) -> Indices:
+        count = len(self.likeness[column].coordinates)
+        return (rows[:, column] * count).astype(np.intp).clip(0, count - 1)
 
     def effects(self, rows: Array) -> Array:
         """The slope of each number, and then the curve of each: Legendre's polynomials."""

@@ -59,7 +59,7 @@ class Pairs(NamedTuple):
 
     @classmethod
     def of(cls, inputs: Inputs, a: Array, b: Array, features_of_b: Array | None = None) -> Self:
-        features = np.hstack([inputs.effects(a), inputs.trends(a)])
+        features = np.hstack([inputs.effects(a), inputs.trends(a), inputs.hints.features(a)])
         of_b = features if features_of_b is None else features_of_b
         return cls(a, b, features, of_b, inputs.differences(a, b))
 
@@ -117,7 +117,9 @@ class Kernel:
         effects = at.effects / (at.lengthscales * inputs.dimension**0.5)
         self._of_labels = LABEL_EFFECT * effects[inputs.labels]
         of_numbers = effects[inputs.numbers]
-        self._of_features = np.concatenate([of_numbers, of_numbers, [at.trend]])
+        self._of_features = np.concatenate(
+            [of_numbers, of_numbers, [at.trend], inputs.hints.variances]
+        )
         self._constant = LEVEL + self._of_labels.sum()
 
     def __call__(self, pairs: Pairs) -> tuple[Array, Array]:
@@ -142,7 +144,7 @@ class Kernel:
         by_effects[inputs.labels] = self._of_labels * (weights.sum() - unlike)
         gradient = -5 / 6 * self.metric.gradient(pairs.a, pairs.differences, weights * slopes)
         gradient[: inputs.dimension] -= by_effects
-        return np.concatenate([gradient, [by_effects.sum(), by_features[2 * size :].sum()]])
+        return np.concatenate([gradient, [by_effects.sum(), by_features[2 * size]]])
 
 
 class Tilt:

@@ -51,6 +51,11 @@ class Model:
         self._noises = self.hyperparameters.noise + self.known_noise
         self._whitener = _inverse_factor(covariance, self._noises)
         ones, targets = self._whitener.sum(axis=1), self._whitener @ self.warped
+        self._leaning = self.inputs.hints.means  # the prior mean's weights
+        if len(self._leaning):
+            hinted = self._whitener @ self._hinted(self._features)
+            amplitude = _amplitude_with_leaning(targets, hinted, ones)
+            self._leaning, targets = amplitude * self._leaning, targets - amplitude * hinted
         self.mean = ones @ targets / (ones @ ones)
         residuals = targets - self.mean * ones
         self._weights = residuals @ self._whitener
@@ -67,10 +72,20 @@ class Model:
         """Means and standard deviations."""
         pairs = Pairs.of(self.inputs, self.inputs.place(points), self._rows, self._features)
         cross = self.kernel(pairs)[0]
-        means = self.mean + cross @ self._weights
+        means = self.mean + cross @ self._weights + self._hinted(pairs.features_of_a)
         whitened = blas.dtrmm(1.0, self._whitener, cross.T, lower=True, overwrite_b=True).T
         variances = self.kernel.variances(pairs.features_of_a) - np.vecdot(whitened, whitened)
         return means, self.amplitude * np.sqrt(np.maximum(variances, 1e-14))
+
+    def means(self, points: Array) -> Array:
+        """As `predict` gives them, at a fraction of the cost."""
+        pairs = Pairs.of(self.inputs, self.inputs.place(points), self._rows, self._features)
+        return (
+            self.mean + self.kernel(pairs)[0] @ self._weights + self._hinted(pairs.features_of_a)
+        )
+
+    def _hinted(self, features: Array) -> Array:
+        return features[:, features.shape[1] - len(self._leaning) :] @ self._leaning
 
     def warp(self, values: Array) -> Array:
         return self._sign * self._warp.forward(self._sign * values)
@@ -113,6 +128,12 @@ class Model:
         believer._rows = np.vstack([self._rows[:size], rows])
         believer._features = np.vstack([self._features[:size], pairs.features_of_a])
         return believer
+
+
+def _amplitude_with_leaning(targets: Array, hinted: Array, ones: Array) -> float:
+    """The likeliest A, if targets - A * hinted is a multiple of ones plus noise of deviation A."""
+    u, v = (each - ones * (ones @ each) / (ones @ ones) for each in (targets, hinted))
+    return (np.sqrt((u @ v) ** 2 + 4 * len(u) * (u @ u)) - u @ v) / (2 * len(u))
 
 
 def cholesky(covariance: Array, noise: Array | float) -> Array:

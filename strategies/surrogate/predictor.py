@@ -14,6 +14,7 @@ from strategies.surrogate.fitting import fit
 from strategies.surrogate.inputs import Inputs
 from strategies.surrogate.model import Z_95, Model
 from strategies.surrogate.readings import Readings, Rows, informative
+from strategies.surrogate.relevance import with_learned_likeness
 
 MOST_FITTED, MOST_MODELLED = 300, 1000  # distinct points: for the hyperparameters, and in all
 POOLED = 50  # how many points with similar results share an estimate of their scatter
@@ -113,6 +114,7 @@ class Predictor:
         ranks = np.linspace(0, count - 1, min(count, MOST_FITTED)).astype(int)
         rows = np.argsort(self._losses, kind="stable")[ranks]
         readings = Readings(self._points, self._losses, self._errors)
+        inputs = with_learned_likeness(inputs, readings, None)
         data = inputs, readings.take(rows)
         found = None
         for _ in range(2):  # one fit's effort is sized for a warm start

@@ -10,9 +10,10 @@ from pydantic import ValidationError
 
 from orchestrator.errors import CampaignError, shown, suggestion
 from orchestrator.spec.fields import Location, Mistake
+from orchestrator.spec.knowledge.descriptors import described
 from orchestrator.spec.messages import first_mistake
 from orchestrator.spec.model import Past, Rows, Spec
-from orchestrator.spec.points import parameters_of, read_point
+from orchestrator.spec.points import parameters_of, read_point, read_value
 from orchestrator.spec.readings import plain
 from orchestrator.spec.strategy import check_strategy
 from strategies import registry
@@ -29,6 +30,8 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
 
         with _at("candidates"):
             settings["candidates"] = read_candidates(base / table)
+    if isinstance(settings.get("parameters"), dict):
+        settings["parameters"] = _with_descriptors(settings, base, past)
     spec = _parse(settings, past)
     if spec.candidates and not spec.parameters:
         searched = past.spec.parameters if past and past.has_trials else ()
@@ -46,6 +49,28 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
     if not (is_as_before and spec.strategy.name in registry.LOCATIONS):
         check_strategy(spec, base)
     return spec
+
+
+def _with_descriptors(settings: dict[str, Any], base: Path, past: Past | None) -> dict[str, Any]:
+    parameters = dict(settings["parameters"])
+    keyed = {name: keys for name, keys in parameters.items() if isinstance(keys, dict)}
+    texts = [
+        settings.get("constraints"),
+        settings.get("cost"),
+        *(k.get("when") for k in keyed.values()),
+    ]
+    flat = (
+        each for text in texts for each in (text if isinstance(text, list | tuple) else [text])
+    )
+    expressions = "\n".join(each for each in flat if isinstance(each, str))
+    earlier = past.spec.parameters if past and past.settings else {}
+    for name, keys in keyed.items():
+        given = keys.get("descriptors")
+        if not (given is None or (isinstance(given, dict) and "coordinates" in given)):
+            with _at("parameters", name, "descriptors"):
+                before = earlier[name].descriptors if name in earlier else None
+                parameters[name] = described(str(name), keys, expressions, base, before)
+    return parameters
 
 
 @contextmanager
@@ -113,7 +138,10 @@ def _check_relations(spec: Spec) -> None:
     for name, parameter in spec.parameters.items():
         if parameter.when:
             with _at("parameters", name, "when"):
-                parse(parameter.when, spec.parameters)
+                parse(parameter.when, spec.parameters, spec.lookups)
+        if parameter.guess is not None:
+            with _at("parameters", name, "guess"):
+                read_value(spec, name, parameter.guess, tolerance=0)
         if parameter.previously is not None:
             try:
                 spec.read(name, parameter.previously)

@@ -1,7 +1,7 @@
 """A recursive-descent parser, with one method for each level of precedence."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -24,14 +24,14 @@ PRODUCTS = {"*": np.multiply, "/": np.divide, "%": np.mod}
 CONSTANTS = {"pi": math.pi, "true": True, "false": False}
 
 
-def parse(text: str, names: Collection[str]) -> Relation:
+def parse(text: str, names: Collection[str], lookups: Mapping[str, tree.Lookup] = {}) -> Relation:
     """Read a constraint or condition that may use these names."""
     if len(text) > MAX_LENGTH:
         raise ExpressionError(
             f"'{text[:40]}...' has {len(text):,} characters and the limit is {MAX_LENGTH:,}; "
             "split it into several"
         )
-    return Relation(text.strip(), _Parser(text, names).whole())
+    return Relation(text.strip(), _Parser(text, [*names, *lookups], lookups).whole())
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,10 @@ class _Quoted(Node):
 
 
 class _Parser:
-    def __init__(self, text: str, names: Collection[str]) -> None:
-        self.text, self.names = text.strip(), names
+    def __init__(
+        self, text: str, names: Collection[str], lookups: Mapping[str, tree.Lookup]
+    ) -> None:
+        self.text, self.names, self.lookups = text.strip(), names, lookups
         self.tokens = list(tokenise(text, names))[::-1]
         self.depth = 0
 
@@ -102,7 +104,7 @@ class _Parser:
             return tree.Comparison(self.difference(left, right), "==", self.tolerance())
         for one, other in ((left, right), (right, left)):
             if isinstance(one, _Quoted) and one.text in self.names:
-                one = tree.Name(one.text)
+                one = self.name(one.text)
             if isinstance(one, tree.Name) and isinstance(other, _Quoted):
                 return tree.Same(one, tree.Constant(other.text))
             if isinstance(one, tree.Name) and isinstance(other, tree.Name | tree.Constant):
@@ -182,12 +184,12 @@ class _Parser:
             items.append(self.nested(self.disjunction))
         return items
 
-    def name(self, text: str) -> tree.Name:
+    def name(self, text: str) -> tree.Name | tree.Lookup:
         if text not in self.names:
             self.refuse(
                 f"'{text}' is not a known name (a label goes in quotes)", (text, self.names)
             )
-        return tree.Name(text)
+        return self.lookups.get(text) or tree.Name(text)
 
     def call(self, function: Callable[..., Any], *arguments: Node) -> Term:
         return tree.Call(function, tuple(map(self.as_term, arguments)))

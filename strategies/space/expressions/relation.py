@@ -97,7 +97,9 @@ def _type_problems(claim: tree.Claim, parameters: Mapping[str, Parameter]) -> It
                 None,
             )
         elif isinstance(node, tree.Comparison):
-            for name in sorted(node.names & labelled):
+            looked_up = {id(each.label) for each in node.walk() if isinstance(each, tree.Lookup)}
+            direct = (each for each in node.walk() if id(each) not in looked_up)
+            for name in sorted({x.name for x in direct if isinstance(x, tree.Name)} & labelled):
                 if not _has_only_numbers(parameters[name]):
                     yield (
                         (

@@ -86,6 +86,21 @@ class Name(Term):
         return {self.name: 1.0}
 
 
+@dataclass(frozen=True, eq=False)
+class Lookup(Term):
+    """A number that describes a parameter's label, as in ligand.price."""
+
+    label: Name
+    numbers: Mapping[Value, float]
+
+    def evaluate(self, scope: Scope) -> Quantity:
+        labels, _ = self.label.labels(scope)
+        value = np.reshape([self.numbers.get(each, np.nan) for each in labels.flat], labels.shape)
+        return Quantity(value, np.isnan(value), np.abs(value))
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
 @dataclass(frozen=True)
 class Sum(Term):
     added: tuple[Term, ...]
