@@ -266,6 +266,12 @@ class Campaign:
         receipt = tell_sheet(self.store, Path(trial), **options)
         return receipt if receipt.dry_run else self._written(receipt)
 
+    def progress(self, trial: int, step: float, results: Any) -> bool:
+        """Record results on the way. False means that the trial is now pruned: do not tell it."""
+        goes_on = self.study.progress(trial, step, results)
+        self.mirror.nudge()
+        return goes_on
+
     def fail(self, trial: int, why: str = "failed") -> Trial:
         return self._written(self.study.fail(trial, why))
 

@@ -1,10 +1,10 @@
 """What a strategy is: a fold over finished trials that can be asked for points."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -44,6 +44,15 @@ class Problem:
     synchronous: bool = False
     dispatched: bool = False  # workers are waiting on proposals, rather than a person
     lessons: tuple[Lesson, ...] = ()
+    price: Callable[[Array], Array] | None = None  # what points cost, if that is known ahead
+
+
+class Left(NamedTuple):
+    """What the finished trials have left of the budget."""
+
+    cost: float = np.inf
+    trials: float = np.inf
+    share: float = 0.5  # without a budget, a search is always halfway
 
 
 @dataclass(slots=True)
@@ -79,6 +88,8 @@ class Outcome:
     repeated: bool = False  # a duplicate, answered from the record: no new information
     entropy: tuple[int, ...] = (0,)
     margin_errors: tuple[float | None, ...] = ()  # as `errors`, for the margins
+    cost: float | None = None  # of a whole trial at this point, where that can differ
+    foretold: tuple[float, float] | None = None  # if pruned: the final loss's mean and spread
 
     @property
     def loss(self) -> float:
@@ -132,6 +143,7 @@ class Strategy(ABC):
         self.problem = problem
         self.space = problem.space
         self.options = options
+        self.left = Left()  # set before each `propose`
 
     @property
     def generation_size(self) -> int:

@@ -1,11 +1,13 @@
 """The state of a campaign at a glance, from the journal's summary alone."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from orchestrator.journal.folder import away_at, is_running
 from orchestrator.journal.summary import Summary
+from orchestrator.wording import value_text
 
 OVERDUE_FACTOR = 10  # times the median trial
 SHORTEST_OVERDUE = 5.0  # seconds; below this a delay is only the machine's jitter
@@ -26,6 +28,14 @@ def overdue(summary: Summary) -> list[dict[str, Any]]:
         if seconds > max(OVERDUE_FACTOR * (usual or 0), SHORTEST_OVERDUE):
             stuck.append({"id": trial["id"], "seconds": seconds})
     return stuck
+
+
+def cost_text(summary: Mapping[str, Any]) -> str:
+    """What has been spent, for a campaign that has a `cost`."""
+    of, most = summary["cost"]["of"], summary["budget"].get("cost")
+    unit = summary["units"].get(of, of if of in ("seconds", "steps") else "")
+    spent = value_text(summary["cost"]["spent"]) + (f" of {value_text(most)}" if most else "")
+    return f"{spent} {unit}".strip()
 
 
 def activity(state: dict[str, Any]) -> str:

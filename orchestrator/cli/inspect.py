@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from orchestrator.analysis.status import activity
+from orchestrator.analysis.status import activity, cost_text
 from orchestrator.analysis.status import status as status_of
 from orchestrator.cli.options import campaign_argument, json_option, load, read_assignments
 from orchestrator.cli.output import print_json, print_table, say
@@ -61,6 +61,8 @@ def status_rows(state: dict[str, Any]) -> list[tuple[str, str]]:
         ("strategy", state["strategy"]),
         ("trials", f"{spent} ({counts})" if counts else spent),
     ]
+    if "cost" in state:
+        rows.append(("cost", cost_text(state)))
     if best:
         results = {name: best.get("means", best["results"])[name] for name in state["goals"]}
         rows.append(("best", f"{values_text(results, state['units'])} (trial {best['id']})"))

@@ -89,7 +89,7 @@ def _try(job: Job, spec: Spec, params: dict[str, Any] | None) -> dict[str, Any] 
         while not isinstance(reply, Ending):
             reports, reply = reply.reports, evaluator.proceed(True)
     last_report = next(reversed(reply.reports or reports), None)
-    record = ended_record(reply, last_report, spec)
+    record = ended_record(reply, last_report, spec, params)
     if record["state"] == "failed":
         error = with_output(record["error"], reply.output)
         raise RunError(f"The trial at {values_text(params)} failed:\n{error}")

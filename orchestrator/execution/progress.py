@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.analysis.status import overdue
+from orchestrator.analysis.status import cost_text, overdue
 from orchestrator.journal.summary import Stop, Summary
 from orchestrator.wording import counted, duration_text, printable, values_text
 
@@ -94,6 +94,8 @@ class Display:
         bar = ProgressBar(budget.get("trials"), summary["spent"], width=24)
         if "time" in budget and "trials" not in budget:
             bar.update(summary["elapsed"], budget["time"])
+        if "cost" in budget:
+            bar.update(summary["cost"]["spent"], budget["cost"])
         row.add_row(bar, Text(" | ".join([_count(summary), *self._activity(summary)])))
         best = Text(_best(summary), "bold", no_wrap=True, overflow="ellipsis")
         if summary["best"]:
@@ -126,7 +128,8 @@ class Display:
 
 def _count(summary: Summary) -> str:
     total = summary["budget"].get("trials")
-    return f"{summary['spent']}/{total} trials" if total else counted(summary["spent"], "trial")
+    count = f"{summary['spent']}/{total} trials" if total else counted(summary["spent"], "trial")
+    return f"{count}, cost {cost_text(summary)}" if "cost" in summary else count
 
 
 def _best(summary: Summary) -> str:

@@ -11,7 +11,9 @@ from typing import Any, ClassVar, Literal, dataclass_transform
 from orchestrator.journal.trial import Origin, State
 
 type Values = dict[str, Any]
-type Cause = Literal["reach", "trials", "time", "patience", "exhausted", "stopped", "failed"]
+type Cause = Literal[
+    "reach", "trials", "cost", "time", "patience", "exhausted", "stopped", "failed"
+]
 
 KINDS: dict[str, type[Record]] = {}
 
@@ -151,6 +153,16 @@ class Started(Record):
 class Reported(Record):
     id: int
     reports: list[dict[str, float]]
+
+
+class Judged(Record):
+    """Early stopping has decided whether a trial goes on."""
+
+    id: int
+    step: float
+    goes_on: bool
+    reason: str
+    foretold: dict[str, float] | None = None  # the mean and spread of the goal's final value
 
 
 class Lost(Record):

@@ -3,6 +3,7 @@
 from bisect import insort
 from collections import Counter, deque
 from dataclasses import dataclass
+from datetime import datetime
 from numbers import Integral
 from operator import attrgetter
 from typing import Any, cast
@@ -49,6 +50,8 @@ class CampaignState:
         self.finished: list[Trial | Duplicate] = []  # in commit order
         self.counts: Counter[State] = Counter()
         self.spent = 0
+        self.cost = 0.0  # of the trials in `spent`
+        self.costs: list[float] = []  # of the latest of them
         self.durations: deque[float] = deque(maxlen=RECENT_DURATIONS)
 
         self.proposals = 0
@@ -73,18 +76,24 @@ class CampaignState:
                 trial = self._touch(record.id)
                 self._move(trial, "running")
                 trial.started, trial.worker, trial.curve = time, record.worker, None
+                trial.verdict = trial.foretold = None
                 trial.attempt += 1
             case records.Ended():
                 self._end(record, time)
             case records.Reported():
                 trial = self._touch(record.id)
                 trial.curve = [*(trial.curve or ()), *record.reports]
+            case records.Judged():
+                trial = self._touch(record.id)
+                decision = "goes on" if record.goes_on else "stopped"
+                trial.verdict = f"{decision} at step {record.step:g}: {record.reason}"
+                trial.foretold = record.foretold
             case records.Duplicate():
                 self._repeat(record)
             case records.Imported():
                 self._import(record, time)
             case records.Measured():
-                self._measure(record)
+                self._charge(self._measure(record))
             case records.Amended():
                 trial = self._measure(record)
                 trial.error = record.error
@@ -164,6 +173,7 @@ class CampaignState:
                 trial.changed = self.last_record
             for name, value in assumed.items():
                 self._assume(trial, name, value)
+            self._charge(trial)
             self._index(trial)
 
     def _assume(self, trial: Trial, name: str, value: Any) -> None:
@@ -237,12 +247,32 @@ class CampaignState:
         if state == "withdrawn":
             self._unindex(trial)
         trial.state = state
+        self._charge(trial)
         if was == "withdrawn":
             self._index(trial)
         if not trial.is_open and trial.id in self.open:
             del self.open[trial.id]
             trial.place = len(self.finished)
             self.finished.extend([trial, *self.waiting.pop(trial.id, ())])
+
+    def _charge(self, trial: Trial) -> None:
+        """Bring a trial's cost, and the campaign's, up to date."""
+        before, trial.cost = trial.cost, self._cost_of(trial)
+        if trial.cost != before and trial.origin != "imported":
+            self.cost += (trial.cost or 0.0) - (before or 0.0)
+            if trial.cost is not None:
+                self.costs = [*self.costs[1 - RECENT_DURATIONS :], trial.cost]
+
+    def _cost_of(self, trial: Trial) -> float | None:
+        if not self.spec.cost or trial.state not in SPENT_STATES:
+            return None
+        seconds, step = trial.seconds, trial.curve[-1]["step"] if trial.curve else None
+        if seconds is None and trial.origin == "asked" and trial.started and trial.ended:
+            began, ended = map(datetime.fromisoformat, (trial.started, trial.ended))
+            seconds = (ended - began).total_seconds()
+        if step is None and trial.state == "completed" and self.spec.early_stopping:
+            step = self.spec.early_stopping.max_step
+        return self.spec.pricing.of(trial.params, trial.results, seconds, step)
 
     def point_claimed(self, trial: Trial) -> Point | None:
         claims_one = trial.state != "withdrawn" and trial.batch is None

@@ -198,7 +198,7 @@ class Store:
     def summary(self) -> Summary:
         state, best = self.state, self.incumbents.best
         running = (trial for trial in state.open.values() if trial.state == "running")
-        return {
+        summary: Summary = {
             "id": state.id,
             "name": state.name,
             "file": state.file,
@@ -222,6 +222,9 @@ class Store:
             "last_record": state.last_record,
             "learn_from": [lesson.name for lesson in state.spec.learn_from],
         }
+        if state.spec.cost:
+            summary["cost"] = {"of": state.spec.cost, "spent": state.cost}
+        return summary
 
     def close(self) -> None:
         with self.lock:

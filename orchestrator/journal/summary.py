@@ -28,6 +28,11 @@ class RunningTrial(TypedDict):
     worker: str | None
 
 
+class Cost(TypedDict):
+    of: str  # the setting
+    spent: float
+
+
 class Summary(TypedDict):
     id: str
     name: str
@@ -38,6 +43,7 @@ class Summary(TypedDict):
     units: dict[str, str]
     budget: dict[str, Any]
     spent: int
+    cost: NotRequired[Cost]
     counts: dict[State, int]
     best: dict[str, Any] | None
     trials_since_improvement: int

@@ -13,7 +13,7 @@ SPENT_STATES = ("completed", "failed", "pruned")  # those that count against the
 ALWAYS_SHOWN = ("id", "state", "params", "results", "error", "started", "ended", "origin", "seed")
 SHOWN_IF_SET = (
     *("proposed", "notes", "reason", "expected", "seconds", "worker", "attempt", "batch"),
-    *("curve", "repeats", "means"),
+    *("curve", "verdict", "foretold", "cost", "repeats", "means"),
 )
 NESTED = (
     "proposed",
@@ -21,6 +21,7 @@ NESTED = (
     "expected",
     "batch",
     "curve",
+    "foretold",
     "means",
     "memo",
     "replicate",
@@ -48,6 +49,9 @@ class Trial:
     attempt: int = 0  # how often a worker has started it
     batch: list[int] | None = None  # the examples of a minibatch
     curve: list[dict[str, float]] | None = None  # the objective's reports, each with its "step"
+    verdict: str | None = None  # early stopping's latest decision, with its reason
+    foretold: dict[str, float] | None = None  # the mean and spread that it expected of the goal
+    cost: float | None = None  # once it has ended, if the campaign has a `cost`
     repeats: int | None = None  # on a best trial: how often its point was measured, if not once
     means: dict[str, float] | None = None  # and the mean results of those measurements
 
@@ -67,6 +71,11 @@ class Trial:
     @property
     def is_open(self) -> bool:
         return self.state in OPEN_STATES
+
+    @property
+    def charge(self) -> float:
+        """What it takes from `budget.cost`."""
+        return self.cost if self.cost and self.origin != "imported" else 0.0
 
     @property
     def others(self) -> dict[str, Any]:

@@ -1,17 +1,20 @@
 """The settings that say how trials are run. None of them changes what a result means."""
 
+import math
 import shlex
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ByteSize, Field, model_validator
 
 from orchestrator.errors import shown
 from orchestrator.spec.fields import Duration, Name, Section, Texts, shorthand
-from orchestrator.spec.rungs import Rungs
 
 MOST_WORKERS = 10_000
 SMALLEST_SHARE = 1e-4  # of a resource that Ray can reserve
 MEDIAN_GROWTH = 1.25  # the median rule looks again once a trial has run a quarter longer
+EARLIEST_SHARE = 1 / 64  # of a trial's steps: `auto` judges none sooner
+Rule = Literal["halving", "median", "auto"]
 
 
 def _arguments(command: Any) -> Any:
@@ -52,10 +55,24 @@ class Resources(Section):
         return self
 
 
+@dataclass(frozen=True)
+class Rungs:
+    """The steps at which a trial may be pruned: first, first * growth, first * growth², ..."""
+
+    first: float
+    growth: float
+
+    def reached(self, step: float) -> int:
+        """How many of them lie at or before a step."""
+        if step < self.first:
+            return 0
+        return 1 + math.floor(math.log(step / self.first, self.growth) + 1e-9)
+
+
 class EarlyStopping(Section):
     """Prune trials whose reports are poor."""
 
-    rule: Literal["halving", "median"] = "halving"
+    rule: Rule = "halving"
     min_step: float = Field(1, gt=0)
     """No trial is pruned before this step."""
     max_step: float | None = Field(None, gt=0)
@@ -71,6 +88,8 @@ class EarlyStopping(Section):
 
     @property
     def rungs(self) -> Rungs:
+        if self.rule == "auto":
+            return Rungs(max(self.min_step, (self.max_step or 0) * EARLIEST_SHARE), 2)
         return Rungs(self.min_step, self.factor if self.rule == "halving" else MEDIAN_GROWTH)
 
 
@@ -100,5 +119,5 @@ class ExecutionSpec(Section):
     restart_after: int | None = Field(None, ge=1)
     """Start the objective's process afresh after this many trials, if it leaks."""
     early_stopping: Annotated[
-        EarlyStopping | None, shorthand(_rule, EarlyStopping | bool | Literal["halving", "median"])
+        EarlyStopping | None, shorthand(_rule, EarlyStopping | bool | Rule)
     ] = None

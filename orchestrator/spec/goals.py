@@ -1,4 +1,4 @@
-"""From a user's results to what is compared: losses to minimise and margins to keep below 0."""
+"""From a user's results to what is compared: losses, margins to keep below 0, and costs."""
 
 import math
 import sys
@@ -92,6 +92,56 @@ class Scoring:
         return all(each.is_kept_by(params) for each in self.known) and all(
             margin <= 0 for margin in self.margins(params, results)
         )
+
+
+class Pricing:
+    """What trials cost. Without a `formula`, the `text` is seconds, steps or nothing."""
+
+    def __init__(
+        self,
+        text: str | None,
+        formula: Relation | None,
+        results: Sequence[str],
+        max_step: float | None,
+    ) -> None:
+        self.text, self.formula, self._max_step = text, formula, max_step
+        self.results = [name for name in results if formula and name in formula.names]
+        self.is_known = bool(formula and not self.results)  # from the parameters alone
+        self.counts_steps = text == "steps" and not formula
+
+    def ahead(self, params: Mapping[str, Any]) -> float | None:
+        """The most that a trial will cost, if that is known before it runs."""
+        if self.counts_steps:
+            return self._max_step
+        return self.of(params, {}) if self.is_known else None
+
+    def of(
+        self,
+        params: Mapping[str, Any],
+        results: Results,
+        seconds: float | None = None,
+        step: float | None = None,
+    ) -> float | None:
+        """None if that cannot be told."""
+        if self.formula:
+            if any(name not in results for name in self.results):
+                return None
+            cost = float(self.formula.residual({**results, **params}))
+        elif self.counts_steps:
+            cost = results.get("steps", math.nan if step is None else step)
+        else:
+            cost = results.get("seconds", math.nan if seconds is None else seconds)
+        return cost if self.text and 0 <= cost < math.inf else None
+
+    def why_unknown(self, params: Mapping[str, Any], results: Results, step: Any) -> str | None:
+        """Why a trial cannot be completed with these, in words that follow 'The trial'."""
+        if not self.text or self.of(params, results, 0.0, step or self._max_step) is not None:
+            return None
+        if missing := [name for name in self.results if name not in results]:
+            return f"has no {missing[0]}, which its cost needs. Give it with the results"
+        if self.counts_steps and "steps" not in results:
+            return "reported no step, which its cost needs. Report its progress, or give steps"
+        return f"has a cost ({self.text}) that is negative or not a number. Correct it"
 
 
 def _finite_margin(constraint: Relation, values: Mapping[str, Any]) -> float:

@@ -11,7 +11,7 @@ from orchestrator.credentials import with_credentials_hidden, without_credential
 from orchestrator.spec.earlier import extent, from_extent, widest, with_previously
 from orchestrator.spec.execution import ExecutionSpec
 from orchestrator.spec.fields import Duration, Name, Names, Section, Texts, shorthand
-from orchestrator.spec.goals import Goal, Scoring
+from orchestrator.spec.goals import Goal, Pricing, Scoring
 from orchestrator.spec.knowledge.guess import guessed_point
 from orchestrator.spec.knowledge.lessons import MOST_SOURCES, LessonSpec, named_sources
 from orchestrator.spec.parameter import TOLERATED_EXCESS, ParameterSpec
@@ -47,6 +47,8 @@ class Budget(Section):
     """Trials over the campaign's whole life."""
     time: Duration | None = None
     """Running time over the campaign's whole life."""
+    cost: float | None = Field(None, gt=0)
+    """What the trials may cost in all, in the terms of `cost`."""
     reach: float | None = None
     """A result that is good enough; for a match, a distance that is near enough."""
     patience: int | None = Field(None, ge=1)
@@ -141,6 +143,8 @@ class Spec(ExecutionSpec):
     """Related campaigns: their files or folders, or sheets of their results."""
     strategy: Annotated[StrategySpec, shorthand(_strategy, str | StrategySpec)] = StrategySpec()
     budget: Annotated[Budget, shorthand(_budget, int | Budget)] = Budget()
+    cost: str | None = Field(None, min_length=1)
+    """What a trial costs: seconds, steps, a result's name, or an expression."""
     replicates: int = Field(1, ge=1, le=1_000)
     """How many trials each proposed point gets."""
     synchronous: bool = False
@@ -220,7 +224,10 @@ class Spec(ExecutionSpec):
     @cached_property
     def result_names(self) -> tuple[str, ...]:
         """The goals, then the other declared results."""
-        return tuple(dict.fromkeys([*(goal.name for goal in self.goals), *self.results]))
+        names = [*(goal.name for goal in self.goals), *self.results]
+        if self.cost and self.cost.isidentifier() and self.cost not in ("seconds", "steps"):
+            names += [self.cost] * (self.cost not in self.parameters)
+        return tuple(dict.fromkeys(names))
 
     @cached_property
     def measured_names(self) -> tuple[str, ...]:
@@ -236,6 +243,13 @@ class Spec(ExecutionSpec):
     @cached_property
     def scoring(self) -> Scoring:
         return Scoring(self.goals, list(map(self.relation, self.constraints)), self.result_names)
+
+    @cached_property
+    def pricing(self) -> Pricing:
+        is_built_in = self.cost in {"seconds", "steps"} - {*self.parameters, *self.result_names}
+        formula = self.relation(f"({self.cost}) <= 0") if self.cost and not is_built_in else None
+        max_step = self.early_stopping.max_step if self.early_stopping else None
+        return Pricing(self.cost, formula, self.result_names, max_step)
 
     @cached_property
     def conditions(self) -> dict[str, Relation]:

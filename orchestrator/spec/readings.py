@@ -73,6 +73,8 @@ def out_of_bounds(name: str, value: float, spec: Spec) -> str | None:
     """Why a result cannot be right, if it cannot, in words that follow its value."""
     if name.endswith("_se") and name[:-3] in spec.result_names and value < 0:
         return "is a standard error, and cannot be negative."
+    if name == spec.cost and value < 0:
+        return "is a cost, and cannot be negative."
     if declared := spec.results.get(name):
         way_out = f"Correct it, or change results.{name} in the campaign file."
         if declared.min is not None and value < declared.min:

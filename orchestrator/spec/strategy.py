@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import fields
+from functools import partial
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from pkgutil import resolve_name
@@ -9,6 +10,7 @@ from types import ModuleType
 from typing import Any
 from zlib import crc32
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from orchestrator.errors import shown, suggestion
@@ -17,6 +19,7 @@ from orchestrator.spec.messages import first_mistake
 from orchestrator.spec.model import Spec
 from orchestrator.spec.parameter import is_number
 from strategies import Feature, Options, Problem, Strategy, registry
+from strategies.space.parameters import Array
 
 
 def choose_strategy(spec: Spec, base: Path) -> tuple[type[Strategy], Options]:
@@ -57,7 +60,14 @@ def problem_of(
         synchronous=spec.is_synchronous,
         dispatched=dispatched,
         lessons=tuple(each.build(spec.space, goals) for each in spec.learn_from if each.scores),
+        price=partial(_price, spec) if spec.pricing.is_known else None,
     )
+
+
+def _price(spec: Spec, points: Array) -> Array:
+    assert spec.pricing.formula
+    columns = spec.space.whole.columns(spec.space.widen(points))
+    return np.broadcast_to(spec.pricing.formula.residual(columns), len(points))
 
 
 def find_strategy(name: str, base: Path) -> type[Strategy]:

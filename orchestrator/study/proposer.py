@@ -22,6 +22,7 @@ from orchestrator.journal.trial import Origin, Trial
 from orchestrator.spec.strategy import choose_strategy, problem_of
 from orchestrator.study.gate import Gate
 from orchestrator.study.replay import Replay
+from orchestrator.study.stopping import left_of
 from orchestrator.wording import values_text
 from strategies import Feature, Outcome, Proposal, Strategy, registry
 from strategies.space.parameters import Params
@@ -113,6 +114,7 @@ class Proposer:
     def draft(self, count: int) -> Draft:
         strategy, replay = self._current()
         state = self.store.state
+        strategy.left = left_of(state)
         rng = np.random.default_rng((state.seed, state.proposals))
         points = -(-count // state.spec.replicates)
         outcomes = replay.new_outcomes()

@@ -28,6 +28,7 @@ class Replay:
         self.state, self.spec, self.author = state, state.spec, author
         self.pool_replicates = pool_replicates
         self._seen = 0
+        self._last_step = 0.0
         self._first: list[Entry] = []
         self._pools: dict[int, list[Trial]] = {}  # ended replicates that wait for the others
 
@@ -113,6 +114,14 @@ class Replay:
             repeated=isinstance(entry, Duplicate),
             entropy=(self.state.seed, entry.number, 1),
         )
+        if trial.cost is not None and not self.spec.pricing.counts_steps:
+            outcome.cost = self._whole_cost(trial, trial.cost)
+        if outcome.pruned and trial.foretold:
+            goal, mean = self.spec.goals[0], trial.foretold["mean"]
+            outcome.foretold = (
+                -mean if goal.direction == "maximize" else mean,
+                trial.foretold["spread"],
+            )
         if trial.state != "failed":
             scoring = self.spec.scoring
             outcome.losses = scoring.losses(trial.results)
@@ -125,6 +134,14 @@ class Replay:
             if trial.notes and isinstance(trial.notes.get("gradient"), dict):
                 outcome.gradient = self._gradient(trial, trial.notes["gradient"])
         return outcome
+
+    def _whole_cost(self, trial: Trial, cost: float) -> float:
+        """What a pruned trial would have cost, had it run to the end."""
+        if not trial.curve or self.spec.pricing.is_known:
+            return cost
+        step, stopping = trial.curve[-1]["step"], self.spec.early_stopping
+        self._last_step = max(self._last_step, step, (stopping and stopping.max_step) or 0)
+        return cost * self._last_step / step if trial.state == "pruned" and step > 0 else cost
 
     def _gradient(self, trial: Trial, slopes: dict[str, Any]) -> Array:
         """The chain rule, from result by value to loss by unit coordinate. NaN where not given."""

@@ -16,6 +16,7 @@ from orchestrator.spec.source import Source
 from orchestrator.study import telling
 from orchestrator.study.edits import check_edit
 from orchestrator.study.proposer import Proposer
+from orchestrator.study.pruning import Pruner
 
 MOST_AT_ONCE = 100_000
 
@@ -32,6 +33,7 @@ class Study:
     ) -> None:
         self.store = store
         self.proposer = Proposer(store, base, origin, workers)
+        self._pruner = Pruner(store)
 
     @classmethod
     def in_memory(cls, **settings: Any) -> Self:
@@ -64,6 +66,11 @@ class Study:
     def tell(self, trial: int, results: Any, params: Mapping[str, Any] | None = None) -> Trial:
         """Record a number or a dict of results. `params` are those that were run differently."""
         return telling.tell(self.store, trial, results, params).copy()
+
+    def progress(self, trial: int, step: float, results: Any) -> bool:
+        """Record results on the way. False means that the trial is now pruned: do not tell it."""
+        with self.store.transaction():
+            return self._pruner.progress(trial, step, results)
 
     def fail(self, trial: int, why: str = "failed") -> Trial:
         return telling.fail(self.store, trial, why).copy()

@@ -38,6 +38,7 @@ def record(store: Store, trial: Trial, reading: Reading, changes: Given) -> Tria
     news = _news(trial, reading, as_run)
     _refuse_if_running(trial, news, reading)
     ending = _ending(reading, trial.results | reading.results, spec)
+    _refuse_a_bad_cost(trial, ending, as_run, reading, spec)
     if trial.is_open and ending:
         store.append(records.Ended(id=trial.id, **ending, **news))
     elif news and trial.state != "withdrawn":
@@ -106,6 +107,7 @@ def amend(store: Store, trial_id: int, values: Given, *, error: str | None = Non
             ending = {"error": None} | (
                 _ending(reading, trial.results | reading.results, spec) or ending
             )
+        _refuse_a_bad_cost(trial, ending, as_run, reading, spec)
         if trial.is_open and ending["state"] != trial.state:
             store.append(records.Ended(id=trial.id, **ending, **news))
         elif news or ending != {"state": trial.state, "error": trial.error}:
@@ -129,6 +131,17 @@ def _refuse_if_running(trial: Trial, news: Given, reading: Reading) -> None:
             f"Trial {trial.id} is running, and its worker will record it. Let it end, or stop it "
             f"with `withdraw --trial {trial.id}` and tell your result without a trial id."
         )
+
+
+def _refuse_a_bad_cost(
+    trial: Trial, ending: Given, params: Given, reading: Reading, spec: Spec
+) -> None:
+    """An import is free, and a trial may be older than `cost`, so neither needs one."""
+    is_due = trial.origin != "imported" and (trial.is_open or trial.cost is not None)
+    if spec.cost and is_due and ending.get("state") == "completed":
+        step = trial.curve[-1]["step"] if trial.curve else None
+        if why := spec.pricing.why_unknown(params, trial.results | reading.results, step):
+            raise CampaignError(f"Trial {trial.id} {why}.")
 
 
 def _split(answer: Any, spec: Spec) -> tuple[Given, Reading]:

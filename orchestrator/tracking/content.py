@@ -37,6 +37,7 @@ A campaign of blackbox-orchestrator. Each of its trials is a child run.
 - To find the leading trials, search the runs for ``tags.`orchestrator.best` = 'true'``, or \
 likewise for `feasible` or `pareto`.
 """
+COST_SPENT = "cost_spent"
 STATUS = {
     "pending": "SCHEDULED",
     "running": "RUNNING",
@@ -45,7 +46,19 @@ STATUS = {
     "pruned": "KILLED",
     "withdrawn": "KILLED",
 }
-DETAILS = ("state", "origin", "seed", "error", "reason", "proposed", "notes", "seconds", "worker")
+DETAILS = (
+    "state",
+    "origin",
+    "seed",
+    "error",
+    "reason",
+    "proposed",
+    "notes",
+    "seconds",
+    "worker",
+    "cost",
+    "verdict",
+)
 LONGEST_KEY, LONGEST_NAME, LONGEST_VALUE, LARGEST_STEP = 240, 250, 5_000, 2**53
 MOST_COLUMNS = 18  # of the longest keys, these fit in one value
 _NOT_IN_A_KEY = re.compile(r"[^\w. /-]+|(?<![^/])[./]+|/+$")
@@ -185,7 +198,7 @@ def campaign_run(store: Store, campaign_id: str, is_running: bool) -> Run:
     tags, curve = _tags(state, campaign_id, details) | {NOTE_TAG: GUIDE}, _best_so_far(store)
 
     def owns(key: str) -> bool:
-        return key in params or key.startswith(("space.", "best_"))
+        return key in (*params, COST_SPENT) or key.startswith(("space.", "best_"))
 
     return Run(name, status, start, end, params, tags, curve, owns=owns)
 
@@ -264,7 +277,7 @@ def _whole_steps(points: list[tuple[float, float]]) -> list[tuple[int, float]]:
 
 
 def _best_so_far(store: Store) -> list[Metric]:
-    """The first goal's best value after each trial, in the order in which they ended."""
+    """The first goal's best value and the cost so far, after each trial as they ended."""
     state, incumbents, goal = store.state, store.incumbents, store.state.spec.goals[0]
     ended = [t for t in state.finished if isinstance(t, Trial) and t.state in SPENT_STATES]
     if state.spec.is_synchronous:  # the state reorders each batch once it is over
@@ -275,10 +288,13 @@ def _best_so_far(store: Store) -> list[Metric]:
     improved = {trial.id: losses[0] for trial, losses in incumbents.improvements}
     name = f"best_{goal.name}" + "_distance" * (goal.direction == "match")
     key, sign = safe_keys((name,))[name], -1.0 if goal.direction == "maximize" else 1.0
-    curve, best = [], None
+    curve, best, cost = [], None, 0.0
     for step, trial in enumerate(ended, 1):
         if (best := improved.get(trial.id, best)) is not None:
             curve.append(Metric(key, sign * best, _milliseconds(trial.ended, state), step))
+        if state.spec.cost:
+            cost += trial.charge
+            curve.append(Metric(COST_SPENT, cost, _milliseconds(trial.ended, state), step))
     return curve
 
 

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from strategies.acquisition.improvement import Score
 from strategies.base import Outcome, Problem, Proposal
 from strategies.bayes.batch import Batch
 from strategies.bayes.caution import caution
 from strategies.bayes.cheap import CheapSearch
+from strategies.bayes.costs import thrift
 from strategies.bayes.modelled import Modelled
 from strategies.bayes.restart import Restart, stalled_for
 from strategies.bayes.turns import Turns
@@ -60,7 +62,7 @@ class Auto(Modelled):
         return super().propose(count, pending, rng)
 
     def propose_by_model(self, batch: Batch, count: int) -> list[Proposal]:
-        rows, risk = np.arange(len(self.history)), caution(batch)
+        rows, risk = np.arange(len(self.history)), self._bonus(batch)
         if has_front(self.problem):
             turns = Turns(batch, rows, risk)
             return [turns.extend_front(self.start_reach) for _ in range(count)]
@@ -75,6 +77,11 @@ class Auto(Modelled):
             turns = Turns(batch, rows, risk)
             proposals += [self._take_turn(turns, batch) for _ in range(count - restarts)]
         return proposals + [restart.propose() for _ in range(restarts)]
+
+    def _bonus(self, batch: Batch) -> Score:
+        """For being unlikely to fail, and for being cheap."""
+        safety, saving = caution(batch), thrift(batch, self.left.share)
+        return lambda points: safety(points) + saving(points)
 
     def _take_turn(self, turns: Turns, batch: Batch) -> Proposal:
         share = (self._successes["refine"] + 0.01) / (sum(self._successes.values()) + 0.02)

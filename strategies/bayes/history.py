@@ -29,6 +29,7 @@ class History:
                 ("margin errors", float, limits),
                 ("undershot", float, goals),
                 ("pruned", float),
+                ("cost", float),
                 ("restart", int),
             ],
         )
@@ -53,6 +54,11 @@ class History:
         return self._column("margins")
 
     @property
+    def costs(self) -> Array:
+        """NaN where none is known."""
+        return self._column("cost")
+
+    @property
     def restarts(self) -> Array:
         """The number of the restart that proposed each; 0 for the main search."""
         return self._column("restart")
@@ -64,14 +70,16 @@ class History:
         if self._size == CAPACITY:
             kept = informative(self.ranks(), CAPACITY // 2)
             self._table[: len(kept)], self._size = self._table[kept], len(kept)
+        foretold = outcome.foretold
         self._table[self._size] = (
             outcome.point,
-            outcome.losses or np.inf,
-            [error or 0.0 for error in outcome.errors] or 0.0,
+            foretold[0] if foretold else outcome.losses or np.inf,
+            foretold[1] if foretold else [error or 0.0 for error in outcome.errors] or 0.0,
             outcome.margins or np.nan,
             [error or 0.0 for error in outcome.margin_errors] or 0.0,
             outcome.undershot or False,
-            outcome.pruned,
+            outcome.pruned and not foretold,
+            np.nan if outcome.cost is None else outcome.cost,
             (outcome.memo or {}).get("restart", 0),
         )
         self._size += 1
@@ -90,8 +98,8 @@ class History:
     def losses(self) -> Array:
         """Finite losses to learn from, with a column for each goal.
 
-        A failed trial counts as the worst result, and a pruned one as no better than the median
-        of those that were left to finish.
+        A failed trial counts as the worst result, and a pruned one as its forecast, or without
+        one as no better than the median of those that were left to finish.
         """
         losses, failed = self._column("losses").copy(), self.failed
         pruned = self._column("pruned") > 0

@@ -189,7 +189,7 @@ class _Reports:
         if self._count > DENSE_REPORTS and self._waiting:
             self._waiting.pop()
         self._waiting.append(report)
-        if self.is_next_urgent:
+        if self.is_next_urgent or (self._rungs and not all(map(math.isfinite, report.values()))):
             self._due, self.is_next_urgent = 0.0, False
         if self._rungs and (rung := self._rungs.reached(report["step"])) > self._rung:
             # A verdict waits for the next report where this one may be the trial's last.

@@ -43,8 +43,6 @@ def portable_job(
 ) -> Job:
     """A job with no variables yet, though its fingerprint covers them."""
     base = base.resolve()
-    if spec.early_stopping and len(spec.goals) > 1:
-        raise Mistake(("early_stopping",), "needs a single goal to judge trials by. Remove it.")
     program: Function | Command
     if objective is not None:
         program, parts, watched = _from_callable(objective, base)
@@ -70,7 +68,7 @@ def portable_job(
         secrets={},
         timeout=spec.timeout,
         restart_after=spec.restart_after,
-        required=tuple(spec.scoring.required),
+        required=(*spec.scoring.required, *spec.pricing.results),
         rungs=spec.early_stopping.rungs if spec.early_stopping else None,
         files=[*spec.files, *own_strategy],
         artifacts=spec.artifacts,

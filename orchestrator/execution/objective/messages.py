@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from orchestrator.spec.rungs import Rungs
+if TYPE_CHECKING:
+    from orchestrator.spec.execution import Rungs
 
 type Report = dict[str, float]  # metrics, and the "step" at which they were measured
 

@@ -39,6 +39,8 @@ def most_useful(spec: Spec, spent: int) -> int:
     most = spec.workers or MOST_WORKERS
     if trials and not spec.workers and spec.strategy.name not in NEVER_LEARN:
         most = max(trials // ROUNDS_TO_LEARN, FEWEST_BY_DEFAULT)
+    elif spec.budget.cost and not spec.workers and spec.strategy.name not in NEVER_LEARN:
+        most = max(spent // ROUNDS_TO_LEARN, FEWEST_BY_DEFAULT)  # their number is not known ahead
     return max(min(most, MOST_WORKERS, trials - spent if trials else most), 1)
 
 

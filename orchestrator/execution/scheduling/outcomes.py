@@ -1,6 +1,6 @@
 """From a worker's account of an attempt to what the journal records."""
 
-import math
+from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.errors import shown
@@ -11,7 +11,9 @@ from orchestrator.spec.readings import read_answer
 LINES_QUOTED = 25
 
 
-def ended_record(ending: Ending, last_report: Report | None, spec: Spec) -> dict[str, Any]:
+def ended_record(
+    ending: Ending, last_report: Report | None, spec: Spec, params: Mapping[str, Any] = {}
+) -> dict[str, Any]:
     """The body of the `ended` record of an attempt that ran to its end."""
     record: dict[str, Any] = {"seconds": ending.seconds}
     if ending.kind not in ("answered", "pruned"):
@@ -30,6 +32,9 @@ def ended_record(ending: Ending, last_report: Report | None, spec: Spec) -> dict
     if not (error or is_pruned) and (missing := spec.scoring.missing(reading.results)):
         given = [*reading.results, *reading.notes]
         error = f"the objective gave no {missing[0]}, only {shown(given)}"
+    if spec.cost and not (error or is_pruned):
+        why = spec.pricing.why_unknown(params, reading.results, last_report.get("step"))
+        error = why and f"the trial {why}"
     state = "failed" if error else "pruned" if is_pruned else "completed"
     details = {"error": error, "results": reading.results, "notes": reading.notes}
     return record | {"state": state} | {key: value for key, value in details.items() if value}
@@ -45,10 +50,6 @@ def _why_unfinished(answer: Any, last_report: Report, spec: Spec) -> str | None:
     if max_step and spec.command and answer == last_report:
         return f"the command gave no result after reporting step {step:g} of {max_step:g}"
     return None
-
-
-def finite(reports: list[Report]) -> list[Report]:
-    return [{name: v for name, v in each.items() if math.isfinite(v)} for each in reports]
 
 
 def with_output(error: str | None, output: str) -> str:

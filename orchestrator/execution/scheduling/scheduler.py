@@ -1,6 +1,5 @@
 """Every decision of a run: events go in, the journal is written, orders come out."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -20,9 +19,8 @@ from orchestrator.execution.scheduling.executor import (
 )
 from orchestrator.execution.scheduling.health import Failure, Health
 from orchestrator.execution.scheduling.messages import Launch
-from orchestrator.execution.scheduling.outcomes import ended_record, finite, with_output
+from orchestrator.execution.scheduling.outcomes import ended_record, with_output
 from orchestrator.execution.scheduling.prefetch import Prefetch
-from orchestrator.execution.scheduling.pruning import Pruner
 from orchestrator.execution.scheduling.recovery import (
     last_to_work,
     record_loss,
@@ -33,7 +31,8 @@ from orchestrator.journal import records, rows
 from orchestrator.journal.summary import Stop
 from orchestrator.journal.trial import Trial
 from orchestrator.study.proposer import Draft, Proposer
-from orchestrator.study.stopping import Reason, reason_to_end
+from orchestrator.study.pruning import Pruner
+from orchestrator.study.stopping import Reason, reason_to_end, room
 from orchestrator.wording import counted, printable
 
 MOST_ANNOUNCED, LONGEST_ANNOUNCED = 3, 200  # different problems in a run, and their characters
@@ -81,8 +80,7 @@ class Scheduler:
             self.store.append(records.RunStarted(launch.host, launch.pid, launch.fingerprint))
         self._prefetch = Prefetch(proposer)
         self._health = Health(last_to_work(state))
-        spec, trials = state.spec, state.trials.values()
-        self._pruner = spec.early_stopping and Pruner(spec.early_stopping, spec.goals[0], trials)
+        self._pruner = Pruner(self.store)
         self._origin = clock() - state.elapsed
         self._seen = state.last_record
 
@@ -126,7 +124,7 @@ class Scheduler:
             case Replied(seat, replies):
                 self._replied(seat, replies)
             case Thought(seconds) if not self.ending:
-                self._prefetch.admit(seconds, self._room())
+                self._prefetch.admit(seconds, room(self.store.state))
             case Joined(seat):
                 self._idle.append(seat)
                 self.has_had_a_seat = True
@@ -161,11 +159,12 @@ class Scheduler:
     def _take(self, seat: Seat, lot: deque[Assignment], reply: Progress | Ending) -> None:
         assignment = lot[0]
         trial = self.store.state.trials[assignment.task.id]
-        if reply.reports and not assignment.task.is_probe:
+        go_on, is_waiting = True, isinstance(reply, Progress)
+        if not assignment.task.is_probe:
+            go_on = self._pruner.report(trial, reply.reports, is_waiting=is_waiting)
+        if reply.reports:
             assignment.last_report = reply.reports[-1]
-            self.store.append(records.Reported(id=trial.id, reports=finite(reply.reports)))
         if isinstance(reply, Progress):
-            go_on = assignment.task.is_probe or not self._pruner or self._pruner.goes_on(trial)
             self._orders.proceed.append((seat, go_on))
         elif reply.kind == "unusable":
             self._unfit(seat, reply)
@@ -202,17 +201,15 @@ class Scheduler:
                 "that it spoiled will be repeated, and cost no budget."
             )
             return
-        record = ended_record(ending, assignment.last_report, self.store.state.spec)
+        record = ended_record(ending, assignment.last_report, self.store.state.spec, task.params)
         error = record["state"] == "failed" and with_output(record["error"], ending.output)
         if task.is_probe:
             self._probed(seat.node, task, error or None)
             return
         self.store.append(records.Ended(id=task.id, **record))
         trial = self.store.state.trials[task.id]
-        if self._pruner:
-            self._pruner.ended(trial)
-            if not error and (unjudged := self._pruner.why_unjudged(trial)):
-                self._announce(f"Trial {trial.id} ", unjudged)
+        if not error and (unjudged := self._pruner.why_unjudged(trial)):
+            self._announce(f"Trial {trial.id} ", unjudged)
         if error:
             self._failed(seat.node, assignment, error)
             self._announce(f"Trial {trial.id} failed: ", printable(trial.error or ""))
@@ -269,11 +266,6 @@ class Scheduler:
         self._left(seat, reason, is_charged=False)
         self._orders.cancel.append(seat)
 
-    def _room(self) -> float:
-        """How many more trials the budget lets start."""
-        state = self.store.state
-        return (state.spec.budget.trials or math.inf) - state.spent - state.counts["running"]
-
     def _decide(self) -> None:
         state = self.store.state
         if state.stop == "now":
@@ -283,13 +275,13 @@ class Scheduler:
         if state.stop and not self.failure:
             self.ending = met or Reason("stopped")
         if not self.ending:
-            if met and state.spent == state.spec.budget.trials:
+            if met and (met.cause == "cost" or state.spent == state.spec.budget.trials):
                 self._health.suspect_final_streaks()
             self._probe()
         if not (self.ending or met):
             self._dispatch()
             self._orders.think = self._prefetch.refill(
-                len(self._idle), len(self._busy), self._room()
+                len(self._idle), len(self._busy), room(self.store.state)
             )
             self._dispatch()
             self._release_spares()
@@ -316,7 +308,9 @@ class Scheduler:
                 (self._held if health.is_suspect else self._idle).append(seat)
 
     def _dispatch(self) -> None:
-        while self._idle and (lot := self._prefetch.take_lot(self.workers, self._room())):
+        while self._idle and (
+            lot := self._prefetch.take_lot(self.workers, room(self.store.state))
+        ):
             seat = self._idle.popleft()
             for trial in lot:
                 self.store.append(records.Started(id=trial.id, worker=seat.name))

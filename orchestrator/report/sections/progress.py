@@ -1,4 +1,4 @@
-"""The best result so far, against trials and against time."""
+"""The best result so far, against trials, time and cost."""
 
 from collections.abc import Sequence
 
@@ -47,6 +47,9 @@ def measures(subjects: Sequence[Subject]) -> list[tuple[str, str, list[Array], L
         unit, length = style.time_unit(longest)
         times = [each / length for each in seconds]
         found.append(("time", "By time", times, style.axis(f"{unit}, without pauses")))
+    if len(terms := {each.spec.cost for each in subjects}) == 1 and (of := terms.pop()):
+        costs = [np.cumsum([trial.charge for trial in each.finished]) for each in subjects]
+        found.append(("cost", "By cost", costs, style.axis(f"cost: {subjects[0].heading(of)}")))
     return found
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from orchestrator.errors import CampaignError, shown, suggestion
@@ -47,7 +48,8 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
     # Importing a strategy takes longer than all else that a `tell` does.
     is_as_before = past and past.has_trials and spec.for_record() == past.spec.for_record()
     if not (is_as_before and spec.strategy.name in registry.LOCATIONS):
-        check_strategy(spec, base)
+        _check_cost(spec)
+    check_strategy(spec, base)
     return spec
 
 
@@ -111,7 +113,28 @@ def _check_names(spec: Spec) -> None:
         raise Mistake(("budget", "reach"), "needs a single goal. Use trials, time or patience.")
 
 
+def _check_cost(spec: Spec) -> None:
+    if spec.budget.cost and not spec.cost:
+        message = "needs a `cost`: seconds, steps, a result's name or an expression. Add one."
+        raise Mistake(("budget", "cost"), message)
+    try:
+        pricing = spec.pricing
+        if pricing.formula:
+            pricing.formula.check_types({n: each.build(n) for n, each in spec.whole.items()})
+    except ExpressionError as error:
+        advice = suggestion(*error.misspelt) if error.misspelt else ""
+        message = str(error).replace(f"({spec.cost}) <= 0", spec.cost or "")
+        raise Mistake(("cost",), f"{message}. {advice}".strip()) from None
+    if pricing.is_known:
+        for params in spec.space.decode(spec.space.sample(256, np.random.default_rng(0))):
+            if pricing.ahead(params) is None:
+                message = f"is negative or not a number at {shown(params)}. It must be 0 or more."
+                raise Mistake(("cost",), message)
+
+
 def _check_execution(spec: Spec) -> None:
+    if spec.early_stopping and len(spec.goals) > 1:
+        raise Mistake(("early_stopping",), "needs a single goal to judge trials by. Remove it.")
     if spec.objective and spec.command:
         raise Mistake(("command",), "is given as well as objective. Keep one of them.")
     if spec.objective and not re.fullmatch(r".+:[\w.]+", spec.objective):
