@@ -128,7 +128,8 @@ def _finish(
                 _catch_up(store, trial)
         # Its history now differs from that in MLflow, or on a cluster.
         store.append(records.Forked(uuid4().hex, state.name or folders.name_of(folder)))
-    length = (summary_at(folder) or {}).get("last_record")
+    summary = summary_at(folder)
+    length = summary.get("last_record") if summary else None
     if not known and length != last:
         losses.append(missing(last + 1, length) if length else f"any after record {last} are lost")
     if waiting := sorted(state.open):
@@ -137,7 +138,9 @@ def _finish(
 
 def _catch_up(store: Store, known: dict[str, Any]) -> None:
     trial = store.state.trials[known["id"]]
-    ending = {n: known.get(n) for n in ("id", "state", "error", "results", "notes", "params")}
+    ending: dict[str, Any] = {
+        n: known.get(n) for n in ("id", "state", "error", "results", "notes", "params")
+    }
     if trial.is_open:
         store.append(
             records.Ended(**ending, **{n: known.get(n) for n in ("seconds", "started", "ended")})

@@ -1,7 +1,10 @@
 """What the sections of the settings have in common."""
 
+import ast
+import inspect
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
@@ -17,12 +20,22 @@ SECONDS_IN = {
 _AMOUNT_AND_UNIT = re.compile(rf"(\d+\.?\d*|\.\d+)\s*({'|'.join(SECONDS_IN)})(?![a-z])\s*")
 
 
+def _describe_fields(schema: dict[str, Any], section: type) -> None:
+    """By the string under each. Pydantic would parse the source on import, for every command."""
+    for kind in section.__mro__[: section.__mro__.index(Section)]:
+        definition: Any = ast.parse(inspect.getsource(kind)).body[0]
+        for field, below in pairwise(definition.body):
+            match field, below:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    schema["properties"].get(name, {})["description"] = inspect.cleandoc(text)
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
+        json_schema_extra=_describe_fields,
         defer_build=True,  # only the whole campaign is validated, so only its validator is built
     )
 
