@@ -34,6 +34,9 @@ class Grid:
         self.levels = {name: sorted({row[name] for row in rows}) for name in names}
         self._yields = {tuple(row[name] for name in names): row["yield"] for row in rows}
 
+    def draw(self, rng: Any) -> dict[str, Any]:
+        return {name: levels[rng.integers(len(levels))] for name, levels in self.levels.items()}
+
     def run(self, settings: dict[str, Any]) -> float:
         point = (type(levels[0])(settings[name]) for name, levels in self.levels.items())
         return self._yields[tuple(point)]

@@ -228,20 +228,27 @@ class Campaign:
     # Asking and telling
 
     def ask(
-        self, n: int = 1, *, output: AnyPath | None = None, pending: bool = False
+        self,
+        n: int | None = None,
+        *,
+        output: AnyPath | None = None,
+        pending: bool = False,
+        **limits: Any,
     ) -> list[Trial]:
-        """Propose n trials. Fewer come back only when the space is `exhausted`.
+        """Propose n trials: by default one, or a plate. Fewer only if the space is `exhausted`.
 
         `output` names a new CSV or xlsx file for them. `pending` gives those that wait instead.
+        `fix` and `without` are dicts of values that this batch must take, or may not, and
+        `last=True` says that no batch follows.
         """
         if output:
             from orchestrator.sheets.writing import check_output, plate
 
             check_output(Path(output))
-            if trials := self.ask(n, pending=pending):
+            if trials := self.ask(n, pending=pending, **limits):
                 plate(self.store.state, trials).save(Path(output))
             return trials
-        return self.study.pending if pending else self._written(self.study.ask(n))
+        return self.study.pending if pending else self._written(self.study.ask(n, **limits))
 
     @property
     def exhausted(self) -> str | None:

@@ -11,7 +11,9 @@ def value_text(value: object, unit: str | None = None) -> str:
     if value is None:
         return ""
     text = f"{value:.6g}" if isinstance(value, float) else str(value)
-    return f"{text} {unit}" if unit else text
+    return (
+        f"{text} {unit}" if unit and not (isinstance(value, str) and text.endswith(unit)) else text
+    )
 
 
 def values_text(values: Mapping[str, object], units: Mapping[str, str] = {}) -> str:
@@ -38,3 +40,9 @@ def counted(number: int, noun: str) -> str:
 def printable(text: str) -> str:
     """On one line, and with nothing that a terminal would obey."""
     return _CONTROL.sub(" ", text)
+
+
+def argument(text: str) -> str:
+    """As it is typed in a shell, on Windows too."""
+    is_plain = all(each.isalnum() or each in "_-./=" for each in text)
+    return text if is_plain else f'"{text}"'

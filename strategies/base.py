@@ -43,6 +43,7 @@ class Problem:
     workers: int = 1
     synchronous: bool = False
     dispatched: bool = False  # workers are waiting on proposals, rather than a person
+    is_last: bool = False  # no batch follows, so that nothing is worth learning for later
     lessons: tuple[Lesson, ...] = ()
     price: Callable[[Array], Array] | None = None  # what points cost, if that is known ahead
 

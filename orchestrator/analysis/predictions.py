@@ -11,10 +11,11 @@ from orchestrator.journal.state import CampaignState
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.points import read_point
+from orchestrator.study.mending import mending_of
 from strategies.multipliers import multipliers
 from strategies.ranking import is_on_front
 from strategies.space.parameters import Array, Params
-from strategies.surrogate.predictor import Predictor
+from strategies.surrogate.predictor import Chance, Predictor
 
 FEWEST_POINTS = 3  # for a model to say anything
 
@@ -27,29 +28,41 @@ class Evidence:
     def __init__(self, store: Store) -> None:
         self.spec, self.record = store.state.spec, store.state.last_record
         trials = [t for t in store.shortlist.trials if t.state == "completed" and t.batch is None]
+        self.mending = mending_of(store.state)
+        trials += self.mending.unfinished
         points = self.spec.space.encode([trial.params for trial in trials])
         placed = np.flatnonzero(np.isfinite(points).all(axis=1))
         self.trials, self.points = [trials[row] for row in placed], points[placed]
         self._predictors: dict[str, Predictor | None] = {}
+        self._chances: dict[str, Chance | None] = {}
 
     def predictor(self, name: str) -> Predictor | None:
         if name not in self._predictors:
             self._predictors[name] = self._fit(name)
         return self._predictors[name]
 
+    def model(self, name: str) -> Predictor | Chance | None:
+        if not self.spec.labels_of(name):
+            return self.predictor(name)
+        if name not in self._chances:
+            data = self._data(name)
+            self._chances[name] = data and Chance(self.spec.space, *data[:2])
+        return self._chances[name]
+
     def intervals(self, params: Params, *, reading: bool) -> dict[str, Interval]:
         point = self.spec.space.encode([params])
         return {
             name: {key: float(value[0]) for key, value in found._asdict().items()}
             for name in self.spec.result_names
-            if (model := self.predictor(name)) and (found := model.predict(point, reading=reading))
+            if name not in self.spec.context
+            if (model := self.model(name)) and (found := model.predict(point, reading=reading))
         }
 
     def columns(self, points: Array) -> dict[str, Array] | None:
         """The parameters, and the expected results that goals and constraints need."""
         columns = self.spec.space.columns(points)
-        for name in self.spec.scoring.required:
-            if (model := self.predictor(name)) is None:
+        for name in self.spec.scoring.needed:
+            if (model := self.model(name)) is None:
                 return None
             columns[name] = model.predict(points).mean
         return columns
@@ -58,14 +71,20 @@ class Evidence:
         return np.column_stack([list(map(g.loss, columns[g.name])) for g in self.spec.goals])
 
     def _fit(self, name: str) -> Predictor | None:
-        values = np.array([trial.results.get(name, np.nan) for trial in self.trials])
+        sign, data = -1.0 if name in self.spec.maximize else 1.0, self._data(name)
+        return data and Predictor(
+            self.spec.space, *data, sign=sign, limits=self.spec.limits_of(name)
+        )
+
+    def _data(self, name: str) -> tuple[Array, Array, Array] | None:
+        """Points, values and standard errors, if there are enough."""
+        mended = self.mending.readings(name)
+        values = np.array([mended.get(t.id, t.results.get(name, np.nan)) for t in self.trials])
         errors = np.array([trial.results.get(f"{name}_se", 0.0) for trial in self.trials])
         known = np.isfinite(values)
         if known.sum() < FEWEST_POINTS or not np.ptp(self.points[known], axis=0).any():
             return None
-        sign = -1.0 if name in self.spec.maximize else 1.0
-        data = self.points[known], values[known], np.nan_to_num(np.abs(errors[known]))
-        return Predictor(self.spec.space, *data, sign=sign)
+        return self.points[known], values[known], np.nan_to_num(np.abs(errors[known]))
 
 
 _LATEST: WeakKeyDictionary[CampaignState, Evidence] = WeakKeyDictionary()
@@ -86,13 +105,27 @@ def predictor(store: Store, name: str) -> Predictor | None:
 def predict(store: Store, params: Mapping[str, Any]) -> dict[str, Interval]:
     """What one more trial at a point would give: each result's mean and 95% interval."""
     evidence = _evidence(store)
-    intervals = evidence.intervals(read_point(evidence.spec, params), reading=True)
+    spec, given = evidence.spec, dict(params.items()) if hasattr(params, "items") else params
+    context = {name: _as_context(given.pop(name)) for name in spec.context if name in given}
+    intervals = evidence.intervals(point := read_point(spec, given), reading=True)
+    for name in (n for n in intervals if context and not spec.labels_of(n)):
+        effect, limits = evidence.mending.effect(name, point, context), spec.limits_of(name)
+        intervals[name] = {
+            k: float(np.clip(v + effect, *limits)) for k, v in intervals[name].items()
+        }
     if not intervals:
         raise CampaignError(
             f"A prediction needs at least {FEWEST_POINTS} completed trials, not all at one point, "
             f"and there are {len(evidence.trials)}. Run or tell some more first."
         )
     return intervals
+
+
+def _as_context(given: Any) -> float | str:
+    try:
+        return float(given)
+    except ValueError:
+        return str(given)
 
 
 def recommend(store: Store) -> dict[str, Any] | None:
@@ -103,7 +136,8 @@ def recommend(store: Store) -> dict[str, Any] | None:
     if not (contenders := store.incumbents.leaders):
         return None
     evidence = _evidence(store)
-    trial = _most_promising(evidence, contenders)
+    doubted = {trial.id for trial, _, _ in evidence.mending.slips}
+    trial = _most_promising(evidence, [t for t in contenders if t.id not in doubted] or contenders)
     is_placed = np.isfinite(evidence.spec.space.encode([trial.params])).all()
     predicted = evidence.intervals(trial.params, reading=False) if is_placed else {}
     return {"params": dict(trial.params), "trial": trial.id, "predicted": predicted}
@@ -131,8 +165,8 @@ def _most_promising(evidence: Evidence, trials: list[Trial]) -> Trial:
 
 def _is_exact(evidence: Evidence) -> bool:
     """Whether the results show so little noise that the best observed one is simply the best."""
-    models = map(evidence.predictor, evidence.spec.scoring.required)
-    return all(model and model.is_exact for model in models)
+    models = map(evidence.model, evidence.spec.scoring.needed)
+    return not evidence.mending.changes and all(model and model.is_exact for model in models)
 
 
 def active_constraints(store: Store) -> list[dict[str, Any]]:
@@ -143,6 +177,7 @@ def active_constraints(store: Store) -> list[dict[str, Any]]:
     """
     spec, best = store.state.spec, store.incumbents.best
     limits = [part for each in spec.scoring.constraints for part in each.parts]
+    limits = [each for each in limits if not any(map(spec.labels_of, each.names))]
     if best is None or not limits or not spec.allows(spec.point(best.params)):
         return []
     evidence, [point] = _evidence(store), spec.space.encode([best.params])

@@ -64,7 +64,9 @@ def status_rows(state: dict[str, Any]) -> list[tuple[str, str]]:
     if "cost" in state:
         rows.append(("cost", cost_text(state)))
     if best:
-        results = {name: best.get("means", best["results"])[name] for name in state["goals"]}
+        results = {
+            name: best.get("means", best["results"]).get(name, "?") for name in state["goals"]
+        }
         rows.append(("best", f"{values_text(results, state['units'])} (trial {best['id']})"))
         rows.append(("at", values_text(best["params"], state["units"])))
     elif "completed" in state["counts"]:
@@ -123,7 +125,7 @@ def print_best(campaign: Campaign, as_json: bool) -> None:
 def _print_answer(observed: Trial, recommended: Any, spec: Spec) -> None:
     """Both answers side by side: a row for each parameter and result."""
     recommended = recommended or {"params": {}, "predicted": {}}
-    measured = observed.means or observed.results
+    measured = observed.means or observed.results | observed.as_typed
     rows = [
         [
             heading(name, spec.unit(name)),
@@ -131,16 +133,22 @@ def _print_answer(observed: Trial, recommended: Any, spec: Spec) -> None:
         ]
         for name in observed.params | recommended["params"]
     ]
-    for name in filter(measured.__contains__, spec.result_names):
+    for name in (n for n in spec.result_names if n in measured or n in spec.scoring.needed):
         estimate = recommended["predicted"].get(name)
         rows.append(
-            [heading(name, spec.unit(name)), value_text(measured[name]), _estimate_text(estimate)]
+            [
+                heading(name, spec.unit(name)),
+                value_text(measured.get(name, "not measured")),
+                _estimate_text(estimate, spec.labels_of(name)),
+            ]
         )
     repeats = f", mean of {observed.repeats}" if observed.repeats else ""
     print_table(rows, ["", f"best observed (trial {observed.id}{repeats})", "recommended"])
 
 
-def _estimate_text(estimate: dict[str, float] | None) -> str:
+def _estimate_text(estimate: dict[str, float] | None, labels: dict[str, float]) -> str:
+    if estimate and labels:
+        return f"{max(labels, key=labels.__getitem__)} with a chance of {estimate['mean']:.0%}"
     return "{mean:.6g} (95%: {low:.4g} to {high:.4g})".format(**estimate) if estimate else ""
 
 
@@ -183,6 +191,8 @@ def print_trials(chosen: list[Trial], spec: Spec) -> None:
     columns: list[tuple[str, list[str]]] = [
         ("trial", [str(trial.id) for trial in chosen]),
         ("state", [trial.state for trial in chosen]),
+        ("batch", [value_text(trial.well and trial.plate) for trial in chosen]),
+        ("well", [trial.well or "" for trial in chosen]),
         *(
             (
                 heading(name, spec.unit(name)),
@@ -193,7 +203,7 @@ def print_trials(chosen: list[Trial], spec: Spec) -> None:
         *(
             (
                 heading(name, spec.unit(name)),
-                [value_text((t.means or t.results).get(name)) for t in chosen],
+                [value_text((t.means or t.results | t.as_typed).get(name)) for t in chosen],
             )
             for name in spec.result_names
         ),
@@ -222,7 +232,8 @@ def predict(file: Path, directory: Path | None, values: tuple[str, ...], as_json
         print_json(predicted)
     else:
         print_table(
-            [heading(n, campaign.spec.unit(n)), _estimate_text(e)] for n, e in predicted.items()
+            [heading(n, campaign.spec.unit(n)), _estimate_text(e, campaign.spec.labels_of(n))]
+            for n, e in predicted.items()
         )
 
 

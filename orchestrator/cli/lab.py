@@ -29,12 +29,15 @@ trial_option = click.option("--trial", type=int, required=True, metavar="ID", he
 @click.command()
 @campaign_argument
 @click.option(
-    "-n", "count", type=click.IntRange(1), help="How many trials to propose.  [default: 1]"
+    "-n", "count", type=int, help="How many trials to propose.  [default: 1, or a plate]"
 )
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), help="Write a new .xlsx or .csv file."
 )
 @click.option("--pending", is_flag=True, help="Propose nothing: reprint what awaits results.")
+@click.option("--fix", multiple=True, metavar="NAME=VALUE", help="Hold it so, in this batch.")
+@click.option("--without", multiple=True, metavar="NAME=VALUE", help="Not that, in this batch.")
+@click.option("--last", is_flag=True, help="No batch follows: beat and confirm the best.")
 @fresh_option
 @json_option
 def ask(
@@ -43,27 +46,35 @@ def ask(
     count: int | None,
     output: Path | None,
     pending: bool,
+    fix: tuple[str, ...],
+    without: tuple[str, ...],
+    last: bool,
     fresh: bool,
     as_json: bool,
 ) -> None:
     """Propose a batch, as a sheet to fill in.
 
     \b
-    Example:
+    Examples:
       orchestrator ask coupling.yaml -n 8 -o plate1.xlsx
+      orchestrator ask plates.yaml --fix temperature=90 --without ligand=SPhos
     """
     from orchestrator.sheets.writing import check_output, plate
+    from orchestrator.study.study import check_count
 
-    if pending and (fresh or count is not None):
+    if pending and (fresh or count is not None or fix or without or last):
         raise CampaignError(
-            "--pending reprints all pending trials and proposes none. Drop -n and --fresh."
+            "--pending reprints all pending trials and proposes none. Drop -n and the rest."
         )
+    if count is not None:  # these checks come before --fresh archives anything
+        check_count(count)
     if output:
-        check_output(output)  # before --fresh archives anything
+        check_output(output)
     elif sys.stdout is None:
         raise CampaignError("Standard output is closed. Name a sheet with -o.")
+    limits = {"fix": _values_by_name(fix), "without": _values_by_name(without), "last": last}
     campaign = load(file, directory, look=pending, fresh=fresh)
-    trials = campaign.ask(1 if count is None else count, output=output, pending=pending)
+    trials = campaign.ask(count, output=output, pending=pending, **limits)
     try:
         if as_json:
             print_json([trial.to_json() for trial in trials])
@@ -78,6 +89,14 @@ def ask(
         say("No trial is pending.")
     elif not pending:
         _comment_on_batch(campaign, trials)
+
+
+def _values_by_name(texts: tuple[str, ...]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for text in texts:
+        [(name, value)] = read_assignments((text,)).items()
+        values.setdefault(name, []).append(value)
+    return values
 
 
 def _comment_on_batch(campaign: Campaign, trials: list[Trial]) -> None:
@@ -100,6 +119,7 @@ def _comment_on_batch(campaign: Campaign, trials: list[Trial]) -> None:
 @click.option("--failed", is_flag=True, help="The trial gave no result.")
 @click.option("--dry-run", is_flag=True, help="Show what would be recorded, and record nothing.")
 @sheet_options
+@click.option("--batch", type=int, metavar="N", help="The plate, for readings by well alone.")
 @click.option("--as-run", is_flag=True, help="Accept parameters that look scrambled.")
 @click.option(
     "--repeats", is_flag=True, help="Take a changed row with no id for a new experiment."

@@ -135,5 +135,5 @@ def _count(summary: Summary) -> str:
 def _best(summary: Summary) -> str:
     if not (best := summary["best"]):
         return "no result yet"
-    goals = {name: best.get("means", best["results"])[name] for name in summary["goals"]}
+    goals = {name: best.get("means", best["results"]).get(name, "?") for name in summary["goals"]}
     return f"best {printable(values_text(goals, summary['units']))} (trial {best['id']})"

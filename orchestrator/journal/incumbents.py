@@ -161,6 +161,9 @@ class Incumbents:
     def _read(self, point: Point, trial: Trial) -> None:
         if readings := self._readings.get(point):
             readings.add(trial)
+            for name in self.state.spec.optional:
+                if values := [t.results[name] for t in readings.trials if name in t.results]:
+                    readings.means[name] = sum(values) / len(values)
         else:
             self._readings[point] = Readings([trial], trial.results, trial.place)
 

@@ -82,6 +82,8 @@ class Proposed(Record):
     expected: dict[str, float] | None = None
     batch: list[int] | None = None
     replicate: tuple[int, int, int] | None = None
+    plate: int | None = None
+    well: str | None = None
 
 
 class Duplicate(Record):
@@ -104,6 +106,7 @@ class Imported(Record):
     results: dict[str, float] | None = None
     notes: Values | None = None
     source: str | None = None  # identifies the row that it came from
+    typed: bool = False
 
 
 class Measured(Record):
@@ -126,6 +129,7 @@ class Ended(Record):
     started: str | None = None  # where the times of the records are not those of the trial
     ended: str | None = None
     lost: bool = False  # it ran out of retries
+    typed: bool = False  # its results came from a sheet or the command line, or hold a bound
 
 
 class Amended(Record):

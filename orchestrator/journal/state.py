@@ -57,6 +57,8 @@ class CampaignState:
         self.proposals = 0
         self.duplicates_in_a_row = 0
         self.last_proposed: Trial | None = None
+        self.plates = 0  # how many batches have been asked for by hand
+        self.has_typed = False  # some result was typed, or is a bound, or came before the rest
         self.batch_start = 1  # under `synchronous`: the first id of the latest batch,
         self.batch_ends: list[int] = []  # and how much of `finished` came before each batch
 
@@ -72,6 +74,7 @@ class CampaignState:
                 trial = self.last_proposed = self._new_trial(**vars(record))
                 if trial.origin == "asked":
                     trial.started = time
+                self.plates = record.plate or self.plates
             case records.Started():
                 trial = self._touch(record.id)
                 self._move(trial, "running")
@@ -93,10 +96,12 @@ class CampaignState:
             case records.Imported():
                 self._import(record, time)
             case records.Measured():
-                self._charge(self._measure(record))
+                self._charge(trial := self._measure(record))
+                self.has_typed |= trial.is_open and bool(record.results)
             case records.Amended():
                 trial = self._measure(record)
                 trial.error = record.error
+                self.has_typed |= bool(trial.as_typed)
                 self._move(trial, record.state)
             case records.Withdrawn():
                 trial = self._touch(record.id)
@@ -193,7 +198,8 @@ class CampaignState:
 
     def _import(self, record: records.Imported, time: str) -> None:
         trial = self._new_trial(params=record.params, origin="imported", source=record.source)
-        trial.started = time
+        trial.started, trial.is_typed = time, record.typed
+        self.has_typed |= record.typed
         self._measure(records.Measured(trial.id, record.results, record.notes))
         if record.state:
             trial.error, trial.ended = record.error, time
@@ -219,6 +225,8 @@ class CampaignState:
         trial = self._measure(record)
         trial.error, trial.seconds, trial.is_lost = record.error, record.seconds, record.lost
         trial.started, trial.ended = record.started or trial.started, record.ended or time
+        trial.is_typed = record.typed
+        self.has_typed |= record.typed
         self._move(trial, record.state)
         if record.seconds is not None:
             self.durations.append(record.seconds)

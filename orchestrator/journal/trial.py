@@ -13,7 +13,7 @@ SPENT_STATES = ("completed", "failed", "pruned")  # those that count against the
 ALWAYS_SHOWN = ("id", "state", "params", "results", "error", "started", "ended", "origin", "seed")
 SHOWN_IF_SET = (
     *("proposed", "notes", "reason", "expected", "seconds", "worker", "attempt", "batch"),
-    *("curve", "verdict", "foretold", "cost", "repeats", "means"),
+    *("curve", "verdict", "foretold", "cost", "repeats", "means", "plate", "well"),
 )
 NESTED = (
     "proposed",
@@ -54,6 +54,8 @@ class Trial:
     cost: float | None = None  # once it has ended, if the campaign has a `cost`
     repeats: int | None = None  # on a best trial: how often its point was measured, if not once
     means: dict[str, float] | None = None  # and the mean results of those measurements
+    plate: int | None = None  # the batch in which it was asked for, a sheet's column `batch`
+    well: str | None = None
 
     # The rest is bookkeeping, and not part of the JSON.
     number: int = 0  # its place among all proposals, rejected ones included
@@ -62,6 +64,7 @@ class Trial:
     replicate: tuple[int, int, int] | None = None  # the first one's id, its place, how many
     losses_charged: int = 0  # lost attempts that used up a retry
     is_lost: bool = False  # it ran out of retries, which says nothing about its point
+    is_typed: bool = False  # a person typed its results, and may have slipped
     source: str | None = None  # identifies the row that an imported trial came from
     place: int = 0  # among all that have finished
     assumed: dict[str, Any] | None = None  # the params that came from `previously`
@@ -81,6 +84,18 @@ class Trial:
     def others(self) -> dict[str, Any]:
         """All that is recorded beside the parameters."""
         return (self.notes or {}) | self.results
+
+    @property
+    def as_typed(self) -> dict[str, str]:
+        """The results that are not plain numbers, such as <0.05 or yes. Notes keep the text."""
+        notes = self.notes or {}
+        return {
+            name: text
+            for name in self.results
+            if isinstance(text := notes.get(name), str)
+            and text
+            and not text.lower().startswith("failed")
+        }
 
     def regroup(self, added: dict[str, Any], removed: Sequence[str]) -> bool:
         """Follow an edit that made parameters of results or notes, or the reverse. Any change?"""

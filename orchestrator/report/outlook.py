@@ -148,7 +148,7 @@ class Outlook:
     def excess(self, points: Array) -> Array:
         """Above 0 where an inequality is broken: for certain, or by the predicted results."""
         scoring, columns = self.subject.spec.scoring, self.space.columns(points)
-        for name in scoring.required:
+        for name in scoring.needed:
             is_needed = any(name in each.names for each in scoring.measured)
             if is_needed and (predictor := predictions.predictor(self.subject.store, name)):
                 columns[name] = predictor.predict(self._parked(points)).mean

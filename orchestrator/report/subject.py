@@ -10,7 +10,7 @@ import numpy as np
 
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import SPENT_STATES, Trial
-from orchestrator.spec.goals import Goal
+from orchestrator.spec.goals import LARGEST, Goal
 from orchestrator.wording import heading
 from strategies.space.parameters import Array, Mask
 
@@ -73,7 +73,11 @@ class Subject:
         known, point = self.store.incumbents.feasible, self.spec.point
         none = (np.nan,) * len(self.spec.goals)
         rows = [known.get(point(trial.params), none) for trial in self.finished]
-        return np.where(self.is_completed[:, None], np.reshape(rows, (-1, len(none))), np.nan)
+        losses = np.reshape(rows, (-1, len(none)))
+        is_missing = (losses == LARGEST) & [
+            goal.name in self.spec.optional for goal in self.spec.goals
+        ]
+        return np.where(self.is_completed[:, None] & ~is_missing, losses, np.nan)
 
     @cached_property
     def is_feasible(self) -> Mask:

@@ -2,18 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from hashlib import sha256
+from itertools import compress
+from statistics import fmean, stdev
 from typing import Any
+
+import numpy as np
 
 from orchestrator.journal.state import CampaignState
 from orchestrator.sheets.exports import FAILED, PRUNED, UNFINISHED
 from orchestrator.sheets.layout import CAMPAIGN, TRIAL, Layout, setting_names
 from orchestrator.spec.parameter import ParameterSpec
+from orchestrator.spec.readings import beyond_the_sign, side_of
 from orchestrator.tables.cells import (
     DASHES,
     NOT_AVAILABLE,
@@ -24,10 +29,12 @@ from orchestrator.tables.cells import (
     key,
 )
 from orchestrator.tables.grid import Row
-from orchestrator.tables.numbers import NumberColumn, is_percentage
+from orchestrator.tables.numbers import NumberColumn, is_percentage, split
 from orchestrator.tables.table import Table
+from strategies.surrogate.slips import odd_one_out
 
 RESULT_ADVICE = "Write a number or `failed`, or leave it empty for now."
+YES, NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0")
 _ID = re.compile(r"#?(\d{1,15})(?:[.,]0*)?")
 
 
@@ -86,10 +93,15 @@ class EntryReader:
         given = {name: each for name, each in self.spec.whole.items() if name in columns}
         self._labels = {name: _Labels(each) for name, each in given.items() if each.is_label}
         numeric = [*(name for name in given if name not in self._labels), *self._measured]
-        notation = table.notation([columns[name] for name in numeric])
+        sources = {name: [columns[name]] for name in numeric}
+        for name, replicates in self.layout.replicates.items():
+            sources[name] = [*sources.get(name, ()), *replicates]
+        notation = table.notation([at for each in sources.values() for at in each])
         self._numbers = {
-            name: NumberColumn(table.column(columns[name]), notation, self._unit(name))
-            for name in numeric
+            name: NumberColumn(
+                [c for at in each for c in table.column(at)], notation, self._unit(name)
+            )
+            for name, each in sources.items()
         }
         self._percent_scales: dict[str, int | None] = {}
 
@@ -110,12 +122,15 @@ class EntryReader:
         trial = cells.get(TRIAL, "")
         entry = Entry(row, "" if trial in DASHES else trial, key(cells.get(CAMPAIGN, "")))
         entry.notes = {name: str(row[1][i]) for i, name in self.layout.notes.items() if row[1][i]}
-        for name in (*self._labels, *self._numbers):
+        for name in filter(cells.__contains__, (*self._labels, *self._numbers)):
             try:
                 read = self._parameter if name in self.spec.parameters else self._result
                 read(entry, name, cells[name])
             except ValueError as why:
                 self.object_to(entry, name, str(why))
+        for name, columns in self.layout.replicates.items():
+            if name not in entry.results:
+                self._read_replicates(entry, name, columns)
         self._read_state(entry)
         for name, candidates in self._candidates_by_name.items():
             if candidate := candidates.get(key(cells[name])):
@@ -136,16 +151,65 @@ class EntryReader:
     def _result(self, entry: Entry, name: str, cell: str) -> None:
         is_needed = name in self.spec.scoring.required
         is_optional = not is_needed or self._has_ended_early(entry)
-        if (why := failure(cell)) and is_needed:
+        is_answer = key(cell) in map(key, self.spec.labels_of(name))  # which may be `fail`
+        if (why := None if is_answer else failure(cell)) and is_needed:
             entry.error = why
         elif why:
             entry.notes[name] = cell
-        elif not (_is_blank(cell, is_optional) or cell.casefold() in UNTRIED):
+        elif _is_blank(cell, is_optional) or cell.casefold() in UNTRIED:
+            return
+        elif labels := self.spec.labels_of(name):
+            entry.notes[name] = _answer(cell, labels)
+            entry.results[name] = Decimal(labels[entry.notes[name]])
+        elif side_of(cell) and name in self.spec.result_names:
+            entry.results[name], entry.notes[name] = self._limit(name, cell), str(cell)
+        elif name in self.spec.context and not split(cell)[0]:
+            entry.notes[name] = str(cell)
+        else:
             try:
                 entry.results[name] = self._number(name, cell)
             except ValueError as mistake:
                 advice = f" {RESULT_ADVICE}" * str(mistake).startswith("is not a number")
                 raise ValueError(f"{mistake}{advice}") from None
+
+    def _limit(self, name: str, cell: str) -> Decimal:
+        """The 0.05 of <0.05."""
+        if key(limit := beyond_the_sign(cell)) != "lod":
+            return self._number(name, limit)
+        if name not in self.spec.results or (lod := self.spec.results[name].lod) is None:
+            raise ValueError(f"needs its limit. Write <0.05, or give results.{name} a `lod`.")
+        return Decimal(repr(lod))
+
+    def _read_replicates(self, entry: Entry, name: str, columns: Sequence[int]) -> None:
+        """Their mean and its standard error. The readings themselves are kept as notes."""
+        readings: dict[int, Entry] = {}
+        for column in columns:
+            try:
+                self._result(reading := Entry(entry.row), name, entry.row[1][column])
+            except ValueError as why:
+                self.table.object_to_cell(entry.row, column, str(why))
+            else:
+                readings[column] = reading
+        numbers = {at: each.results[name] for at, each in readings.items() if each.results}
+        if not numbers:
+            entry.error = entry.error or next(
+                (e.error for e in readings.values() if e.error), None
+            )
+            return
+        is_odd = (
+            odd_one_out(np.array(list(map(float, numbers.values())))) if len(numbers) > 2 else ()
+        )
+        for column in list(compress(numbers, is_odd)):
+            self.table.notices.append(
+                f"Row {entry.number}: {self.table.header[column]} is {numbers.pop(column)}, far "
+                "from its replicates, and is left out of the mean. Is it a slip?"
+            )
+        entry.results[name] = Decimal(f"{fmean(numbers.values()):.12g}")
+        if len(texts := {readings[at].notes.get(name) for at in numbers}) == 1 and all(texts):
+            entry.notes[name] = str(texts.pop())  # all are the same bound
+        elif len(numbers) > 1:
+            error = stdev(map(float, numbers.values())) / len(numbers) ** 0.5
+            entry.results.setdefault(f"{name}_se", Decimal(f"{error:.6g}"))
 
     def _has_ended_early(self, entry: Entry) -> bool:
         state = "" if self.layout.state is None else entry.row[1][self.layout.state]
@@ -238,6 +302,17 @@ class _Labels:
         if isinstance(cell, Dated | Uncomputed):
             raise ValueError(cell.OBJECTION)
         return self.loose.get(_spelling(cell), None if _is_blank(cell) else str(cell))
+
+
+def _answer(cell: str, labels: dict[str, float]) -> str:
+    """A spreadsheet may turn yes into TRUE, and people write Y."""
+    meant = {key(label): label for label in labels}
+    for label in labels:
+        for words in (YES, NO):
+            meant = dict.fromkeys(words if key(label) in words else (), label) | meant
+    if key(cell) not in meant:
+        raise ValueError(f"is neither {' nor '.join(labels)}.")
+    return meant[key(cell)]
 
 
 def _spelling(label: str) -> str | Decimal:

@@ -12,15 +12,19 @@ from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.sheets.changes import Changes
 from orchestrator.sheets.checking import checked_params, checked_results
+from orchestrator.sheets.doubts import doubts
 from orchestrator.sheets.entries import Entry, EntryReader, as_value
-from orchestrator.sheets.layout import CAMPAIGN, TRIAL, results_table
+from orchestrator.sheets.layout import BATCH, CAMPAIGN, TRIAL, WELL, Names, results_table
 from orchestrator.sheets.matching import Matcher
 from orchestrator.sheets.receipt import Receipt
+from orchestrator.sheets.wells import as_column, with_trials
 from orchestrator.sheets.writing import cell_text
+from orchestrator.spec.model import Spec
 from orchestrator.spec.readings import LONGEST_NOTE, Reading
 from orchestrator.study import telling
 from orchestrator.tables.cells import tidy
 from orchestrator.tables.files import read_grids
+from orchestrator.tables.grid import Grid
 from orchestrator.tables.table import Table
 from orchestrator.wording import counted, value_text, values_text
 
@@ -46,12 +50,29 @@ def tell_sheet(
     encoding: str | None = None,
     read: Sequence[str] = (),
     skip: Sequence[str] = (),
+    batch: int | None = None,
     **options: bool,
 ) -> Receipt:
     """Record a CSV or xlsx file, or for the path - standard input."""
-    table = results_table(read_grids(path, sheet, encoding, read, skip), store.refresh().spec)
-    reader = EntryReader(table, store.state)
-    return tell_entries(store, reader, list(reader.entries()), Options(**options))
+    grids = read_grids(path, sheet, encoding, read, skip)
+    reader = EntryReader(_table_to_tell(grids, store.refresh().spec), store.state)
+    entries = with_trials(reader, list(reader.entries()), batch)
+    return tell_entries(store, reader, entries, Options(**options))
+
+
+def _table_to_tell(grids: Sequence[Grid], spec: Spec) -> Table:
+    """The table of results if it has any, or else a plate of readings."""
+    try:
+        table = results_table(grids, spec)
+    except CampaignError:
+        if not (plate := as_column(grids, spec)):
+            raise
+    else:
+        found = enumerate(map(Names(spec).find, table.header))
+        is_filled = any(any(table.column(at)) for at, (n, _) in found if n in spec.result_names)
+        if is_filled or not (plate := as_column(grids, spec)):
+            return table
+    return Table(plate, 0)
 
 
 def tell_past(store: Store, table: Table) -> Receipt:
@@ -66,6 +87,7 @@ def tell_entries(
 ) -> Receipt:
     with suppress(_RolledBack), store.transaction():
         receipt = _Import(store, reader, entries, options).run()
+        receipt.notices[:0] = doubts(store.state, receipt.recorded)
         if options.dry_run:
             raise _RolledBack
     return receipt
@@ -192,7 +214,7 @@ class _Import:
     def _update(self, entry: Entry, trial: Trial, changes: dict[str, Any]) -> None:
         as_run = checked_params(self.reader, entry, changes, trial.params)
         results = {} if entry.is_pruned else checked_results(self.reader, entry, trial.results)
-        reading = Reading(results, self._notes(entry, trial), entry.error)
+        reading = Reading(results, self._notes(entry, trial), entry.error, is_typed=True)
         for name, conflict in telling.conflicts(trial, reading, as_run):
             way_out = f"If the record is the wrong one, use `amend --trial {trial.id}`."
             if earlier := self._row_that_told.get(trial.id):
@@ -231,6 +253,7 @@ class _Import:
                 error=entry.error,
                 pruned=entry.is_pruned,
                 source=source,
+                as_typed={n: entry.notes[n] for n in entry.results if n in entry.notes},
             )
         except CampaignError as error:
             self.table.object_to_row(entry.number, str(error))
@@ -239,7 +262,7 @@ class _Import:
 
     def _notes(self, entry: Entry, trial: Trial) -> dict[str, str]:
         """Those that say something new."""
-        recorded = trial.notes or {}
+        recorded = {BATCH: trial.plate, WELL: trial.well} | (trial.notes or {})
         return {
             name: text[:LONGEST_NOTE]
             for name, text in entry.notes.items()

@@ -11,10 +11,12 @@ from orchestrator.tables.cells import key, same_unit
 from orchestrator.tables.grid import TOP_ROWS, Grid
 from orchestrator.tables.table import Table, only_table
 
-TRIAL, CAMPAIGN = "trial", "campaign"
+TRIAL, CAMPAIGN, BATCH, WELL = "trial", "campaign", "batch", "well"
 DETAILS = ("state", "error", "origin", "reason", "started", "ended")  # columns of an export
 MISSPELLING = 0.8  # how alike two names must be
 _TRIAL_HEADINGS = ("trial id", "trial no", "trial number", "trial #")
+_WELL_HEADINGS = (WELL, "well id", "well position")
+_REPLICATE = re.compile(r"(.+?)[ .-]?(?:rep(?:licate)? ?|#)?(\d\d?)((?: ?[(\[].*)?)")
 _NAME_AND_UNIT = re.compile(r"(.+?)(?:\s*\(([^()]*)\)|\s*\[([^\]]*)\]|(?:,| /) (.+)|\s*(%))")
 
 
@@ -35,6 +37,7 @@ class Names:
         self._results, self._settings = spec.result_names, [TRIAL, *setting_names(spec)]
         self.all = [TRIAL, CAMPAIGN, *setting_names(spec), *spec.measured_names]
         self._by_key = dict.fromkeys(_TRIAL_HEADINGS, TRIAL) | {key(n): n for n in self.all}
+        self._wells = _WELL_HEADINGS if spec.plate else ()
 
     def find(self, heading: str) -> tuple[str | None, str]:
         """The name, if it is one, and the unit that is written beside it."""
@@ -45,8 +48,27 @@ class Names:
             return name, parts[parts.lastindex or 0].strip()
         return None, ""
 
+    def replicates_in(self, cells: Sequence[str]) -> dict[str, list[int]]:
+        """The columns `OD 1`, `OD 2` and so on. `OD 600` and `OD 750` are something else."""
+        numbered: dict[str, dict[int, int]] = {}
+        for index, cell in enumerate(cells):
+            parts = _REPLICATE.fullmatch(key(cell[:500]))
+            if (
+                parts
+                and not self.find(cell)[0]
+                and (name := self.find(parts[1] + parts[3])[0]) in self._results
+            ):
+                numbered.setdefault(name or "", {})[int(parts[2])] = index
+        return {
+            name: list(columns.values())
+            for name, columns in numbered.items()
+            if len(columns) > 1 and max(columns) == len(columns)
+        }
+
     def found_in(self, cells: Sequence[str]) -> set[str]:
-        return {name for cell in cells if cell and (name := self.find(cell)[0])}
+        names = {name for cell in cells if cell and (name := self.find(cell)[0])}
+        names |= self.replicates_in(cells).keys()
+        return names | {TRIAL for cell in cells if self._wells and key(cell) in self._wells}
 
     def suffice(self, found: set[str]) -> bool:
         """Whether these make a header: a result, and a trial id or parameter to go with it."""
@@ -60,7 +82,8 @@ class Layout:
         self.table, self.spec = table, spec
         self.columns: dict[str, int] = {}
         self.units: dict[str, str] = {}  # as the sheet states them
-        self._assign(Names(spec))
+        self._assign(names := Names(spec))
+        self.replicates = names.replicates_in(table.header)
         others = {
             index: heading or f"column {index + 1}"
             for index, heading in enumerate(table.header)
@@ -69,6 +92,10 @@ class Layout:
         self.state = next((i for i in others if key(others[i]) in STATE_HEADINGS), None)
         self.error: int | None = None
         self.notes = self._without_details(others)
+        for index, heading in self.notes.items():
+            plain = WELL if key(heading) in _WELL_HEADINGS else key(heading)
+            if spec.plate and plain in (WELL, BATCH):
+                self.notes[index] = plain
         self._check_spelling()
         self._check_units()
 
@@ -100,9 +127,12 @@ class Layout:
     def _check_spelling(self) -> None:
         """As a note, a misspelt column would be ignored without a word."""
         wanted = [*self.spec.parameters, *self.spec.result_names, TRIAL]
-        missing = {key(name): name for name in wanted if name not in self.columns}
+        missing = {
+            key(name): name for name in wanted if name not in self.columns | self.replicates
+        }
         for heading in self.notes.values():
-            if near := get_close_matches(key(heading), missing, 1, MISSPELLING):
+            near = get_close_matches(key(heading), missing, 1, MISSPELLING)
+            if near and heading not in (BATCH, WELL):
                 self.table.object_to_row(
                     self.table.header_row,
                     f"{shown(heading)} is not a name of this campaign. Did you mean "

@@ -51,7 +51,7 @@ class Receipt:
         return list(map(printable, lines))
 
     def _about(self, trial: Trial) -> str:
-        parts = [_values(trial.results, self.spec)]
+        parts = [_values(trial.results | trial.as_typed, self.spec)]
         if trial.error:
             parts.append("failed" if trial.error == "failed" else f"failed: {trial.error}")
         elif trial.is_open:
@@ -61,7 +61,10 @@ class Receipt:
 
 
 def best_line(best: Trial, spec: Spec) -> str:
-    results, params = _values(best.means or best.results, spec), _values(best.params, spec)
+    results, params = (
+        _values(best.means or best.results | best.as_typed, spec),
+        _values(best.params, spec),
+    )
     mean = f" (mean of {best.repeats})" if best.repeats else ""
     return f"trial {best.id}, {results}{mean} at {params}."
 

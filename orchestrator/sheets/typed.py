@@ -10,6 +10,8 @@ from orchestrator.journal.store import Store
 from orchestrator.sheets.entries import Entry, EntryReader, as_value
 from orchestrator.sheets.importing import REFUSAL, Options, tell_entries
 from orchestrator.sheets.receipt import Receipt
+from orchestrator.sheets.wells import with_trials
+from orchestrator.spec.readings import side_of
 from orchestrator.tables.cells import DASHES, tidy
 from orchestrator.tables.grid import Grid
 from orchestrator.tables.table import Table
@@ -23,6 +25,7 @@ def tell_text(
     known = None if trial is None else state.trial(trial)
     reader, entry = _read(state, values)
     entry.trial = str(known.id) if known else entry.trial
+    [entry] = with_trials(reader, [entry], None) or [entry]
     entry.error = entry.error or ("failed" if failed else None)
     if not (entry.has_outcome or (known and (entry.params or (entry.notes and known.results)))):
         reader.table.refuse_if_faulty(REFUSAL)
@@ -40,10 +43,12 @@ def read_corrections(
     corrected = {name: as_value(v) for name, v in (entry.params | entry.results).items()}
     for name, text in entry.notes.items():
         corrected[name] = text
-        if name in old.results:  # one that an objective returned without its being declared
+        if name in entry.results:  # a bound, or a yes or no
+            corrected[name] = f"{text[0]}{entry.results[name]}" if side_of(text) else text
+        elif name in old.results:  # one that an objective returned without its being declared
             with suppress(ValueError):
                 corrected[name] = float(text)
-        elif name not in {"note", "notes", *(old.notes or ())}:
+        elif name not in {"note", "notes", *state.spec.context, *(old.notes or ())}:
             advice = suggestion(name, [*old.params, *state.spec.result_names, "notes"])
             reader.table.object_to_row(0, f"trial {trial} has no {shown(name)}. {advice}")
     for name in values:

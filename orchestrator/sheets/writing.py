@@ -5,7 +5,7 @@ import io
 import json
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +14,19 @@ from typing import Any
 from orchestrator.errors import CampaignError, RunError
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.trial import Trial
-from orchestrator.sheets.layout import CAMPAIGN, DETAILS, TRIAL, detail_heading, setting_names
+from orchestrator.sheets.layout import (
+    BATCH,
+    CAMPAIGN,
+    DETAILS,
+    TRIAL,
+    WELL,
+    detail_heading,
+    setting_names,
+)
 from orchestrator.spec.model import Spec
 from orchestrator.spec.parameter import ParameterSpec
-from orchestrator.tables.cells import escaped
+from orchestrator.tables.cells import escaped, key
+from orchestrator.wording import values_text
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 DIGITS = 6  # significant ones, for a parameter with no step
@@ -28,6 +37,7 @@ class Sheet:
     spec: Spec
     header: list[str]
     rows: list[list[Any]]
+    laid_out: Sequence[Trial] = ()  # a workbook draws these on their plates
 
     def text(self, separator: str = ",") -> str:
         stream = io.StringIO()
@@ -37,12 +47,22 @@ class Sheet:
         )
         return stream.getvalue()
 
+    def _wells(self) -> dict[int, dict[str, str]]:
+        """For each batch, what goes in each well."""
+        plates: dict[int, dict[str, str]] = {}
+        for trial in self.laid_out:
+            params = printed_params(self.spec, trial.params)
+            lines = [values_text({name: params[name]}, self.spec.units) for name in params]
+            title = f"trial {trial.id}{' (control)' * (trial.reason == 'control')}"
+            plates.setdefault(trial.plate or 0, {})[trial.well or ""] = "\n".join([title, *lines])
+        return plates
+
     def save(self, path: Path) -> None:
         check_output(path)
         if path.suffix.lower() == ".xlsx":
             from orchestrator.sheets.styling import workbook_bytes
 
-            content = workbook_bytes(self.spec, self.header, self.rows)
+            content = workbook_bytes(self.spec, self.header, self.rows, self._wells())
         else:
             text = self.text("\t" if path.suffix.lower() == ".tsv" else ",")
             # Excel reads a file as UTF-8 only if it begins with the mark.
@@ -75,9 +95,20 @@ def plate(state: CampaignState, trials: Sequence[Trial]) -> Sheet:
     """What to run, with an empty column for each result."""
     spec = state.spec
     names = [*setting_names(spec), *spec.result_names]
-    values = [printed_params(spec, trial.params) | trial.results for trial in trials]
-    rows = [[t.id, *map(v.get, names), state.id] for t, v in zip(trials, values, strict=True)]
-    return Sheet(spec, [TRIAL, *names, CAMPAIGN], rows)
+    values = [
+        printed_params(spec, trial.params) | trial.results | trial.as_typed for trial in trials
+    ]
+    for trial, row in zip(trials, values, strict=True):
+        row |= {TRIAL: trial.id, CAMPAIGN: state.id} | _places(trial, names)
+    laid_out = [trial for trial in trials if trial.well and spec.plate]
+    batch = [] if BATCH in map(key, names) else [BATCH]
+    header = [TRIAL, *[WELL] * bool(laid_out), *names, CAMPAIGN, *batch]
+    return Sheet(spec, header, [list(map(row.get, header)) for row in values], laid_out)
+
+
+def _places(trial: Trial, taken: Collection[str]) -> dict[str, Any]:
+    places = {BATCH: trial.plate, WELL: trial.well}
+    return {name: place for name, place in places.items() if place and name not in taken}
 
 
 def export(state: CampaignState, trials: Sequence[Trial]) -> Sheet:
@@ -85,13 +116,20 @@ def export(state: CampaignState, trials: Sequence[Trial]) -> Sheet:
     spec = state.spec
     found = [name for trial in trials for name in trial.results]
     found += [name for trial in trials for name in trial.notes or ()]
+    found += [name for trial in trials if trial.well for name in (BATCH, WELL)]
     names = list(dict.fromkeys([*setting_names(spec), *spec.result_names, *found]))
     names = [name for name in names if name not in (TRIAL, CAMPAIGN)]
     details = [detail_heading(detail, names) for detail in DETAILS]
 
     def row(trial: Trial) -> list[Any]:
         notes = {name: cell_text(note) for name, note in (trial.notes or {}).items()}
-        values = notes | trial.params | trial.results
+        values = (
+            _places(trial, spec.result_names)
+            | notes
+            | trial.params
+            | trial.results
+            | trial.as_typed
+        )
         if trial.error:  # a note such as `nan` would not be read back as a result
             values |= {name: trial.results.get(name) for name in spec.result_names}
         about = (getattr(trial, detail) for detail in DETAILS)

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -30,7 +30,11 @@ class Goal:
 
 class Scoring:
     def __init__(
-        self, goals: Sequence[Goal], constraints: Sequence[Relation], results: Sequence[str]
+        self,
+        goals: Sequence[Goal],
+        constraints: Sequence[Relation],
+        results: Sequence[str],
+        optional: Collection[str] = (),
     ) -> None:
         self.goals = goals
         self.constraints = constraints
@@ -41,17 +45,27 @@ class Scoring:
             limit for each in constraints if each.names & measured for limit in each.parts
         ]
         needed = {goal.name for goal in goals}.union(*(each.names for each in constraints))
-        self.required = [name for name in results if name in needed]  # to complete a trial
+        self.needed = [name for name in results if name in needed]  # to judge a trial in full
+        optional = set(optional) - {goal.name for goal in goals[:1]}
+        self.required = [name for name in self.needed if name not in optional]  # to complete it
 
     def missing(self, results: Results) -> list[str]:
         return [name for name in self.required if name not in results]
 
     def losses(self, results: Results) -> tuple[float, ...]:
-        return tuple([goal.loss(results[goal.name]) for goal in self.goals])
+        """A goal that was not measured counts as the worst there can be."""
+        return tuple(
+            [g.loss(results[g.name]) if g.name in results else LARGEST for g in self.goals]
+        )
 
     def undershot(self, results: Results) -> tuple[bool, ...]:
         """For each goal, whether it is a match whose result lies below the target."""
-        return tuple([g.direction == "match" and results[g.name] < g.target for g in self.goals])
+        return tuple(
+            [
+                g.direction == "match" and results.get(g.name, g.target) < g.target
+                for g in self.goals
+            ]
+        )
 
     def standard_errors(self, results: Results) -> tuple[float | None, ...]:
         """One per goal, or none at all if none was given."""
@@ -60,7 +74,7 @@ class Scoring:
 
     def margins(self, params: Mapping[str, Any], results: Results) -> tuple[float, ...]:
         """One per measured constraint; NaN where a result that it needs is missing."""
-        values, missing = {**results, **params}, self.missing(results)
+        values, missing = {**results, **params}, [n for n in self.needed if n not in results]
         return tuple(
             [
                 _finite_margin(each, values) if each.names.isdisjoint(missing) else math.nan
@@ -81,7 +95,7 @@ class Scoring:
                     strict=True,
                 )
             ]
-            for name in self.required
+            for name in self.needed
             if name in results and (error := results.get(f"{name}_se"))
         ]
         errors = [math.hypot(*each) for each in zip(*halves, strict=True)]
@@ -89,8 +103,9 @@ class Scoring:
         return known if any(known) else ()
 
     def is_feasible(self, params: Mapping[str, Any], results: Results) -> bool:
+        """A limit on an optional result that was not measured is not broken."""
         return all(each.is_kept_by(params) for each in self.known) and all(
-            margin <= 0 for margin in self.margins(params, results)
+            not margin > 0 for margin in self.margins(params, results)
         )
 
 

@@ -1,8 +1,12 @@
 """The keys of a campaign file."""
 
+import math
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
+from string import ascii_uppercase
 from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import ConfigDict, Field
@@ -24,6 +28,15 @@ from strategies.space.parameters import Params, Value
 MOST_PARAMETERS = 1_000
 MOST_CANDIDATES = 100_000
 MOST_CONSTRAINTS = 1_000
+PLATE_ROWS = {6: 2, 12: 3, 24: 4, 48: 6, 96: 8, 384: 16, 1536: 32}
+
+
+def _words(values: Any) -> Any:
+    return (
+        [str(v).lower() if isinstance(v, bool) else v for v in values]
+        if isinstance(values, list)
+        else values
+    )
 
 
 class ResultSpec(Section):
@@ -34,6 +47,17 @@ class ResultSpec(Section):
     """A lower value is refused as a mistake."""
     max: float | None = None
     """A higher value is refused as a mistake."""
+    lod: float | None = None
+    """The limit of detection, which is what <LOD stands for."""
+    optional: bool = False
+    """It is measured in some trials only, and the others complete without it."""
+    values: (
+        Annotated[
+            list[str], Field(min_length=2, max_length=2), shorthand(_words, list[str | bool])
+        ]
+        | None
+    ) = None
+    """For a result that is yes or no: its two answers."""
     file: str | None = None
     """For a command: the file in the trial's folder that holds it."""
     pattern: str | None = None
@@ -53,6 +77,20 @@ class Budget(Section):
     """A result that is good enough; for a match, a distance that is near enough."""
     patience: int | None = Field(None, ge=1)
     """Trials in a row with no improvement."""
+
+
+class PlateSpec(Section):
+    """The wells of one batch."""
+
+    rows: int = Field(ge=1, le=32)
+    columns: int = Field(ge=1, le=48)
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.columns
+
+    def well(self, row: int, column: int) -> str:
+        return f"{'A' * (row // 26)}{ascii_uppercase[row % 26]}{column + 1}"
 
 
 class StrategySpec(Section):
@@ -82,6 +120,15 @@ def _budget(value: Any) -> Any:
     return value if isinstance(value, dict) else {"trials": value}
 
 
+def _plate(value: Any) -> Any:
+    if isinstance(value, dict | None):
+        return value
+    if not (type(value) is int and value in PLATE_ROWS):
+        sizes = ", ".join(map(str, PLATE_ROWS))
+        raise ValueError(f"is {value!r}. Use one of {sizes}, or {{rows: 4, columns: 5}}.")
+    return {"rows": PLATE_ROWS[value], "columns": value // PLATE_ROWS[value]}
+
+
 def _strategy(value: Any) -> Any:
     return value if isinstance(value, dict) else {"name": value}
 
@@ -96,6 +143,16 @@ def _points(value: Any) -> Any:
     if hasattr(value, "columns"):  # a pandas table
         return value.to_dict("records")
     return [value] if isinstance(value, dict) else value
+
+
+def _with_answers_as_numbers(text: str, name: str, labels: dict[str, float]) -> str:
+    """`clear == "yes"` becomes `clear >= 0.5`, a limit that can be learned like any other."""
+    for label, number in labels.items():
+        for sign, is_high in (("==?", number), ("!=", not number)):
+            answer = rf"""(["']?)(?i:{re.escape(label)})\2(?!\w)"""
+            claim = rf"(?<!\w)(`?{re.escape(name)}`?)\s*{sign}\s*{answer}"
+            text = re.sub(claim, rf"\1 {'>=' if is_high else '<='} 0.5", text)
+    return text
 
 
 Rows = list[dict[str, Any]]
@@ -129,6 +186,8 @@ class Spec(ExecutionSpec):
         dict[Name, ResultSpec], shorthand(_results, list[str] | dict[str, ResultSpec | None])
     ] = {}
     """Further measured names, or details of any result."""
+    context: Names = []
+    """What is measured beside the results, such as the humidity: learned from, and never set."""
     constraints: Texts = Field([], max_length=MOST_CONSTRAINTS)
     """Relations between parameters, which always hold, or with results, which are learned."""
     candidates: Annotated[
@@ -141,6 +200,10 @@ class Spec(ExecutionSpec):
         list[LessonSpec], Field(max_length=MOST_SOURCES), shorthand(named_sources, str | list[str])
     ] = []
     """Related campaigns: their files or folders, or sheets of their results."""
+    plate: Annotated[PlateSpec | None, shorthand(_plate, int | PlateSpec | None)] = None
+    """How many wells a batch has, or their rows and columns. It is what `ask` fills."""
+    controls: Annotated[Rows, shorthand(_points, Rows | dict[str, Any])] = []
+    """Points that run once in every batch that is asked for."""
     strategy: Annotated[StrategySpec, shorthand(_strategy, str | StrategySpec)] = StrategySpec()
     budget: Annotated[Budget, shorthand(_budget, int | Budget)] = Budget()
     cost: str | None = Field(None, min_length=1)
@@ -176,6 +239,11 @@ class Spec(ExecutionSpec):
                 whole = widest(whole, new, dict.fromkeys(p[name] for p in run() if name in p))
             if extent(whole := with_previously(whole, new.previously)) != extent(new):
                 self.earlier["parameters"][name] = extent(whole)
+        added = {*self.minimize, *self.maximize, *self.match} - {
+            goal.name for goal in before.goals
+        }
+        if late := sorted(added.union(before.earlier.get("goals", ()))):
+            self.earlier["goals"] = late  # which the trials so far may lack
         if self.candidates == before.candidates:
             self.earlier["candidates"] = before.earlier["candidates"]
         elif self.candidates:
@@ -215,16 +283,38 @@ class Spec(ExecutionSpec):
 
     @cached_property
     def goals(self) -> tuple[Goal, ...]:
-        return (
+        """Those that some trials may lack come last."""
+        goals = (
             *(Goal(name, "minimize") for name in self.minimize),
             *(Goal(name, "maximize") for name in self.maximize),
             *(Goal(name, "match", target) for name, target in self.match.items()),
         )
+        return tuple(sorted(goals, key=lambda goal: goal.name in self.optional))
+
+    @cached_property
+    def optional(self) -> set[str]:
+        """Results that a completed trial may lack: so declared, or goals added midway."""
+        declared = {name for name, each in self.results.items() if each.optional}
+        return declared.union(self.earlier.get("goals", ()))
+
+    def labels_of(self, name: str) -> dict[str, float]:
+        """For a result that is yes or no: 1 for the first answer, unless that is a no."""
+        values = self.results[name].values if name in self.results else None
+        is_reversed = values and values[0].casefold() in ("no", "false", "n", "fail")
+        return dict(zip(values or (), (0.0, 1.0) if is_reversed else (1.0, 0.0), strict=False))
+
+    def limits_of(self, name: str) -> tuple[float, float]:
+        """The least and the greatest that a result can be."""
+        declared = self.results.get(name, ResultSpec())
+        if declared.values:
+            return 0.0, 1.0
+        low, high = declared.min, declared.max
+        return -math.inf if low is None else low, math.inf if high is None else high
 
     @cached_property
     def result_names(self) -> tuple[str, ...]:
-        """The goals, then the other declared results."""
-        names = [*(goal.name for goal in self.goals), *self.results]
+        """The goals, then the other declared results and the context."""
+        names = [*(goal.name for goal in self.goals), *self.results, *self.context]
         if self.cost and self.cost.isidentifier() and self.cost not in ("seconds", "steps"):
             names += [self.cost] * (self.cost not in self.parameters)
         return tuple(dict.fromkeys(names))
@@ -242,7 +332,9 @@ class Spec(ExecutionSpec):
 
     @cached_property
     def scoring(self) -> Scoring:
-        return Scoring(self.goals, list(map(self.relation, self.constraints)), self.result_names)
+        optional = {name for name, each in self.results.items() if each.optional}
+        constraints = list(map(self.relation, self.constraints))
+        return Scoring(self.goals, constraints, self.result_names, optional)
 
     @cached_property
     def pricing(self) -> Pricing:
@@ -328,7 +420,12 @@ class Spec(ExecutionSpec):
         return self.allows(self.point(params), tolerance=0) and all(is_kept)
 
     def relation(self, text: str) -> Relation:
-        return parse(text, [*self.parameters, *self.result_names], self.lookups)
+        numeric = text
+        for name in filter(self.labels_of, self.results):
+            numeric = _with_answers_as_numbers(numeric, name, self.labels_of(name))
+        return replace(
+            parse(numeric, [*self.parameters, *self.result_names], self.lookups), text=text
+        )
 
     @cached_property
     def lookups(self) -> dict[str, Lookup]:

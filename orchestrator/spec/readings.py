@@ -42,6 +42,7 @@ class Reading:
     notes: dict[str, Any] = field(default_factory=dict)
     unusable: str | None = None  # a needed result is NaN, infinite or None: the trial has failed
     mistake: str | None = None  # the answer has the wrong shape, or breaks a declared bound
+    is_typed: bool = False  # it came from a sheet or the command line, or holds a bound
 
 
 def read_answer(answer: Any, spec: Spec) -> Reading:
@@ -56,17 +57,44 @@ def read_answer(answer: Any, spec: Spec) -> Reading:
         answer = {required[0]: answer}
     reading = Reading()
     for name, value in _within_limits(answer, spec).items():
+        if (stated := _stated(name, value, spec)) is not None:
+            value, reading.notes[name] = stated
+            reading.is_typed = True
         if type(value) in (int, float) and math.isfinite(value):
             reading.results[name] = float(value)
             if why := out_of_bounds(name, value, spec):
                 reading.mistake = reading.mistake or f"{name} = {value:g} {why}"
-        elif name not in required:
+        elif name not in required and not (spec.labels_of(name) and isinstance(value, str)):
             reading.notes[name] = _finite(value)
         elif value is None or isinstance(value, float):
             reading.unusable = f"{name} is {value}, not a finite number"
         else:
-            reading.mistake = f"{name} is {shown(value)}, but a result must be a number."
+            wanted = " or ".join(spec.labels_of(name)) or "a number"
+            reading.mistake = f"{name} is {shown(value)}, but a result must be {wanted}."
     return reading
+
+
+def side_of(text: str) -> int:
+    """-1 for a bound such as <0.05, 1 for one such as ≥90, and 0 for anything else."""
+    return 0 if not text else (text[0] in ">≥＞") - (text[0] in "<≤＜")
+
+
+def beyond_the_sign(text: str) -> str:
+    return text[1:].removeprefix("=").strip()
+
+
+def _stated(name: str, value: Any, spec: Spec) -> tuple[float, str] | None:
+    """The number that stands for a bound or for a yes or no, and the text that is kept."""
+    for label, number in spec.labels_of(name).items():
+        if value == number or str(value).strip().casefold() == label.casefold():
+            return number, label
+    if not (isinstance(value, str) and name in spec.result_names and side_of(value)):
+        return None
+    limit, lod = beyond_the_sign(value), spec.results[name].lod if name in spec.results else None
+    try:
+        return lod if limit.upper() == "LOD" and lod is not None else float(limit), value
+    except ValueError:
+        return None
 
 
 def out_of_bounds(name: str, value: float, spec: Spec) -> str | None:

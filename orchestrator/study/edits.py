@@ -66,11 +66,13 @@ def check_edit(state: CampaignState, new: Spec) -> None:
 
 def _check_parameters(old: Spec, new: Spec, trials: list[Trial]) -> None:
     is_draft = all(trial.source for trial in trials)  # all came from sheets, as under `init`
-    for name in () if is_draft else old.parameters.keys() - {*new.parameters, *new.results}:
+    for name in (
+        () if is_draft else old.parameters.keys() - {*new.parameters, *new.results, *new.context}
+    ):
         raise Mistake(
             ("parameters",),
             f"{name} was removed, but the results so far depend on it. Hold it at one value "
-            f"(values: [...]), list it under results if it is only measured, {START_AGAIN}",
+            f"(values: [...]), list it under context if it is only measured, {START_AGAIN}",
         )
     for name, parameter in new.parameters.items():
         location, before = ("parameters", name), old.parameters.get(name)
@@ -101,9 +103,12 @@ def _check_results(old: Spec, new: Spec, completed: list[Trial]) -> None:
             message = f"the campaign so far has had to {directions[goal.name]} {goal.name}."
             raise Mistake((goal.direction,), f"{message} Restore that, {START_AGAIN}")
     for trial in completed if new.scoring.required != old.scoring.required else ():
-        if missing := new.scoring.missing(trial.params | trial.results):
+        late = {goal.name for goal in new.goals[1:]} & new.optional
+        if missing := [
+            n for n in new.scoring.missing(trial.params | trial.results) if n not in late
+        ]:
             raise Mistake(
                 (),
-                f"{missing[0]} is now needed, but trial {trial.id} did not measure it. List it "
-                f"only under results until you `amend` or `withdraw` such trials, {START_AGAIN}",
+                f"{missing[0]} is now needed, but trial {trial.id} did not measure it. Make it "
+                f"`optional: true`, or `amend` or `withdraw` such trials, {START_AGAIN}",
             )

@@ -9,6 +9,8 @@ import numpy as np
 from orchestrator.journal import records
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Origin, Trial
+from orchestrator.spec.model import Spec
+from orchestrator.study.plates import Plate
 from strategies import Proposal
 from strategies.space.parameters import Array, Params
 
@@ -20,9 +22,11 @@ LARGEST_LISTED_SPACE = 2_000_000
 class Gate:
     """Turns points into at most `count` trials, inside one transaction of the store."""
 
-    def __init__(self, store: Store, origin: Origin, count: int) -> None:
-        self.store, self.origin, self.count = store, origin, count
-        self.state, self.spec = store.state, store.state.spec
+    def __init__(
+        self, store: Store, spec: Spec, origin: Origin, count: int, plate: Plate | None
+    ) -> None:
+        self.store, self.origin, self.count, self.plate = store, origin, count, plate
+        self.state, self.spec = store.state, spec
         self.space = self.spec.space
         self.trials: list[Trial] = []  # those it has made
 
@@ -35,6 +39,12 @@ class Gate:
             if self._room and fits_batch and not self._earlier(params):
                 self._add(params, reason="start point")
                 self._replicate()
+
+    def admit_again(self, points: Sequence[tuple[Params, str]]) -> None:
+        """One trial at each point, tried or not, but with the values that this batch shares."""
+        for params, reason in points:
+            shared = {name: value for name, value in self.held().items() if name in params}
+            self._add(params | shared, reason=reason, replicate=None)
 
     def admit(self, proposals: Sequence[Proposal], author: str, rng: np.random.Generator) -> bool:
         """False means that no untried point is left."""
@@ -71,13 +81,16 @@ class Gate:
     def _add(self, params: Params, **details: Any) -> None:
         if self.spec.replicates > 1 and "batch" not in details:
             details.setdefault("replicate", (len(self.state.trials) + 1, 1, self._replicates()))
+        if self.plate:
+            details |= {"plate": self.plate.number, "well": next(self.plate.wells, None)}
         params = self.spec.with_carried(params)
         self.store.append(records.Proposed(params=params, origin=self.origin, **details))
         self.trials.append(self.state.trials[len(self.state.trials)])
 
     def _replicates(self) -> int:
-        """Any left over for the next batch would tie it to this one's per-batch values."""
-        is_cut_short = self.origin == "asked" and self.held()
+        """Any left over for the next batch would be on another plate, or tie its shared values."""
+        is_whole = self.spec.plate or self.spec.controls or self.held()
+        is_cut_short = self.origin == "asked" and is_whole
         return min(self.spec.replicates, self._room) if is_cut_short else self.spec.replicates
 
     def _replicate(self) -> None:

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -19,14 +19,18 @@ from orchestrator.journal import records
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Origin, Trial
+from orchestrator.spec.model import Spec
 from orchestrator.spec.strategy import choose_strategy, problem_of
 from orchestrator.study.gate import Gate
+from orchestrator.study.mending import Mending, mending_of
+from orchestrator.study.plates import Plate, controls_within, worth_repeating
 from orchestrator.study.replay import Replay
 from orchestrator.study.stopping import left_of
 from orchestrator.wording import values_text
 from strategies import Feature, Outcome, Proposal, Strategy, registry
 from strategies.space.parameters import Params
 
+REPEATS_IN = 4  # at most one trial in so many repeats a doubtful or a leading one
 SHAPE_MEMOS = {  # the settings under which a memo keeps its meaning
     "strategy": True,
     "parameters": {"__all__": {"min", "max", "log", "step", "type", "values", "when"}},
@@ -73,13 +77,40 @@ class Proposer:
     def __init__(self, store: Store, base: Path, origin: Origin, workers: int | None = None):
         self.store, self.base, self.origin, self.workers = store, base, origin, workers
         self.exhausted: str | None = None  # after `admit`: why there can be no more
-        self._built: tuple[CampaignState, int, int, Strategy, Replay] | None = None
         self._takes_shortlist = False
+        self._built: tuple[tuple[object, ...], Strategy, Replay] | None = None
+        self._limited: Spec | None = None
+        self._plate: Plate | None = None
+        self._is_last = False
+
+    @property
+    def spec(self) -> Spec:
+        return self._limited or self.store.state.spec
+
+    @contextmanager
+    def within(self, limited: Spec | None, *, is_last: bool) -> Iterator[None]:
+        """For a while, propose under narrower settings, or as if no batch followed."""
+        self._limited, self._is_last = limited, is_last
+        try:
+            yield
+        finally:
+            self._limited, self._is_last = None, False
 
     def ask(self, count: int) -> list[Trial]:
-        """`count` new trials, or fewer if the space is exhausted."""
-        self.store.refresh()
-        trials = self.open_batch(count)
+        """A batch of `count` new trials, or fewer if the space is exhausted."""
+        state, controls, repeats = self.store.refresh(), [], []
+        if self.origin == "asked":
+            self._plate, controls = Plate.next_of(state), controls_within(self.spec)
+            count -= len(controls)
+            repeats = worth_repeating(self.store, self.spec, count, is_last=self._is_last)
+        room = min(len(repeats), max(count // REPEATS_IN, 1))
+        trials = self._fill(self.open_batch(count - room), count - room)
+        held = self._gate(0).held().items()
+        repeats = [(p, why) for p, why in repeats if all(p.get(n, v) == v for n, v in held)]
+        trials = self._fill(trials + self._again(repeats[:room]), count)
+        return trials + self._again([(params, "control") for params in controls if trials])
+
+    def _fill(self, trials: list[Trial], count: int) -> list[Trial]:
         while len(trials) < count and not self.exhausted:
             try:
                 trials += self.admit(self.draft(count - len(trials)).think())
@@ -87,6 +118,17 @@ class Proposer:
                 self._built = None  # it may have seen only some of the outcomes
                 raise
         return trials
+
+    def _again(self, points: list[tuple[Params, str]]) -> list[Trial]:
+        if not points:
+            return []
+        with self.store.transaction():
+            gate = self._gate(len(points))
+            gate.admit_again(points)
+        return gate.trials
+
+    def _gate(self, count: int) -> Gate:
+        return Gate(self.store, self.spec, self.origin, count, self._plate)
 
     @property
     def author(self) -> str:
@@ -107,7 +149,7 @@ class Proposer:
         with self.store.transaction():
             if spec.is_synchronous:
                 self.store.append(records.Batch())
-            gate = Gate(self.store, self.origin, count)
+            gate = self._gate(count)
             gate.admit_planned()
         return gate.trials
 
@@ -123,26 +165,28 @@ class Proposer:
     def admit(self, draft: Draft) -> list[Trial]:
         """Journal a draft as trials: fewer than it asked for if some were duplicates."""
         with self.store.transaction() as state:
-            if state.spec.space is not draft.strategy.space:  # edited by another process
+            if self.spec.space is not draft.strategy.space:  # edited by another process
                 return []
             if draft.author not in state.options:
                 options = TypeAdapter(type(self._options)).dump_python(self._options, mode="json")
                 self.store.append(records.Resolved(author=draft.author, options=options))
-            gate = Gate(self.store, self.origin, draft.count)
+            gate = self._gate(draft.count)
             has_room = gate.admit(draft.proposals, draft.author, draft.rng)
             if not (has_room and draft.proposals):
-                self.exhausted = _exhaustion(state, gate.held())
+                self.exhausted = _exhaustion(state, gate.held(), bool(self._limited))
         return gate.trials
 
     def _current(self) -> tuple[Strategy, Replay]:
         """The strategy so far, or a new one if the past has changed since it was built."""
         state = self.store.state
-        if self._built is None or self._built[:3] != (state, state.revision, self._cut()):
-            strategy, replay = self._build(state)
+        mending = self._mending()
+        basis = (state, state.revision, self.spec.space, mending, self._is_last)
+        if self._built is None or self._built[0] != (*basis, self._cut()):
+            strategy, replay = self._build(state, mending)
             if cut := self._cut():
                 strategy.pass_over(replay.skip_to(self.store.shortlist))
-            self._built = (state, state.revision, cut, strategy, replay)
-        return self._built[3:]
+            self._built = ((*basis, cut), strategy, replay)
+        return self._built[1:]
 
     def _cut(self) -> int:
         """A run replays all, once. So does a synchronous campaign, whose order must not matter."""
@@ -150,9 +194,17 @@ class Proposer:
         is_short &= not self.store.state.spec.is_synchronous
         return self.store.shortlist.cut if is_short else 0
 
-    def _build(self, state: CampaignState) -> tuple[Strategy, Replay]:
-        spec = state.spec
+    def _mending(self) -> Mending | None:
+        """None if it would change nothing. Workers are not kept waiting for a search for slips."""
+        if self.origin != "asked" and not (self.spec.context or self.spec.optional):
+            return None
+        mending = mending_of(self.store.state)
+        return mending if mending.changes or mending.unfinished else None
+
+    def _build(self, state: CampaignState, mending: Mending | None) -> tuple[Strategy, Replay]:
+        spec = self.spec
         problem = problem_of(spec, state.seed, self.workers, self.origin == "dispatched")
+        problem = replace(problem, is_last=self._is_last)
         shape = spec.model_dump_json(include=SHAPE_MEMOS, exclude_defaults=True)  # type: ignore[arg-type]
         kind, options = choose_strategy(spec, self.base)
         identity = f"{shape}{state.seed}{spec.is_synchronous}{kind.memo_version or ''}"
@@ -164,10 +216,12 @@ class Proposer:
         strategy = registry.build(kind, problem, self._options)
         self._takes_shortlist = kind.takes_shortlist
         pool = Feature.NOISE not in kind.handles
-        return strategy, Replay(state, author, pool_replicates=pool)
+        return strategy, Replay(state, author, pool_replicates=pool, spec=spec, mending=mending)
 
 
-def _exhaustion(state: CampaignState, held: Params) -> str:
+def _exhaustion(state: CampaignState, held: Params, is_limited: bool) -> str:
+    if is_limited:
+        return "no untried point is left within the limits of this batch"
     if held and len(state.at_point) < (state.spec.space.size or math.inf):
         return f"no point is left with {values_text(held)}, which this batch shares"
     waiting = sum(all(each.is_open for each in trials) for trials in state.at_point.values())

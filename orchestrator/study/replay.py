@@ -13,7 +13,9 @@ from orchestrator.journal.shortlist import Shortlist
 from orchestrator.journal.state import CampaignState, Duplicate
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.goals import mean_results
+from orchestrator.spec.model import Spec
 from orchestrator.spec.parameter import is_number
+from orchestrator.study.mending import Mending
 from strategies import Outcome, Proposal
 from strategies.space.parameters import Array, Range
 
@@ -24,9 +26,20 @@ _number = attrgetter("number")
 class Replay:
     """A cursor over one revision of a state, for one author: others' memos are left out."""
 
-    def __init__(self, state: CampaignState, author: str, *, pool_replicates: bool) -> None:
-        self.state, self.spec, self.author = state, state.spec, author
+    def __init__(
+        self,
+        state: CampaignState,
+        author: str,
+        *,
+        pool_replicates: bool,
+        spec: Spec | None = None,
+        mending: Mending | None = None,
+    ) -> None:
+        self.state, self.spec, self.author = state, spec or state.spec, author
         self.pool_replicates = pool_replicates
+        self._changes = mending.changes if mending else {}
+        self._unfinished = mending.unfinished if mending else []  # told once, after the others
+        self._early = {trial.id for trial in self._unfinished}
         self._seen = 0
         self._last_step = 0.0
         self._first: list[Entry] = []
@@ -41,7 +54,8 @@ class Replay:
         """What has finished since the last call."""
         entries = self._new_entries()
         self._seen += len(entries)
-        entries, self._first = self._first + entries, []
+        entries = [*self._first, *entries, *self._unfinished]
+        self._first, self._unfinished = [], []
         pairs = [(entry, trial) for entry in entries if (trial := self._answer(entry))]
         points = self._points([trial for _, trial in pairs])
         placed = _are_placed(points)
@@ -54,8 +68,9 @@ class Replay:
     def pending(self) -> list[Proposal]:
         """Every proposal whose outcome is still to come."""
         state = self.state
-        entries: list[Entry] = [*state.open.values(), *state.finished[self._seen :]]
-        entries += [duplicate for waiting in state.waiting.values() for duplicate in waiting]
+        waiting = (trial for trial in state.open.values() if trial.id not in self._early)
+        entries: list[Entry] = [*waiting, *state.finished[self._seen :]]
+        entries += [duplicate for each in state.waiting.values() for duplicate in each]
         by_proposal = {self._proposal_id(entry): entry for entry in entries}
         entries = sorted(by_proposal.values(), key=_number)
         trials = [entry.of if isinstance(entry, Duplicate) else entry for entry in entries]
@@ -91,7 +106,9 @@ class Replay:
     def _answer(self, entry: Entry) -> Trial | None:
         """The trial whose results stand for an entry, if any do yet."""
         trial = entry.of if isinstance(entry, Duplicate) else entry
-        if trial is entry and trial.replicate and self.pool_replicates:
+        if trial.id in self._changes:
+            trial = replace(trial, results=trial.results | self._changes[trial.id])
+        if isinstance(entry, Trial) and trial.replicate and self.pool_replicates:
             first, _, count = trial.replicate
             self._pools.setdefault(first, []).append(trial)
             if len(self._pools[first]) < count:
@@ -129,7 +146,10 @@ class Replay:
             if self.spec.match:
                 outcome.undershot = scoring.undershot(trial.results)
             if scoring.measured:
-                outcome.margins = scoring.margins(trial.params, trial.results)
+                margins = scoring.margins(trial.params, trial.results)
+                # Unless it was pruned, a limit is missing only if no trial has measured it.
+                kept = (-1.0 if math.isnan(each) else each for each in margins)
+                outcome.margins = margins if outcome.pruned else tuple(kept)
                 outcome.margin_errors = scoring.margin_errors(trial.params, trial.results)
             if trial.notes and isinstance(trial.notes.get("gradient"), dict):
                 outcome.gradient = self._gradient(trial, trial.notes["gradient"])

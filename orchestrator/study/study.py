@@ -15,8 +15,10 @@ from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
 from orchestrator.study import telling
 from orchestrator.study.edits import check_edit
+from orchestrator.study.plates import Limits, limited
 from orchestrator.study.proposer import Proposer
 from orchestrator.study.pruning import Pruner
+from orchestrator.wording import counted
 
 MOST_AT_ONCE = 100_000
 
@@ -49,14 +51,35 @@ class Study:
         with source.explained():
             configure(self.store, source.validate(self.store.state), file=self.store.state.file)
 
-    def ask(self, n: int = 1) -> list[Trial]:
-        """Propose n trials. Fewer come back only when the space is `exhausted`."""
-        if not (isinstance(n, Integral) and 1 <= n <= MOST_AT_ONCE):
-            raise CampaignError(
-                f"Cannot ask for {shown(n)} trials. Ask for 1 to {MOST_AT_ONCE:,}."
-            )
+    def ask(
+        self,
+        n: int | None = None,
+        *,
+        fix: Limits | None = None,
+        without: Limits | None = None,
+        last: bool = False,
+    ) -> list[Trial]:
+        """Propose n trials: by default one, or a plate. Fewer only if the space is `exhausted`.
+
+        `fix` and `without` give values that these trials must take, or may not. `last` says
+        that no batch follows.
+        """
+        check_count(1 if n is None else n)
         with self.store.lock:
-            return [trial.copy() for trial in self.proposer.ask(int(n))]
+            state = self.store.refresh()
+            wells, controls = state.spec.plate and state.spec.plate.size, len(state.spec.controls)
+            count, trials = int(n or wells or 1 + controls), list[Trial]()
+            sizes = [min(wells or count, count - at) for at in range(0, count, wells or count)]
+            if sizes[-1] <= controls:
+                raise CampaignError(
+                    f"A batch of {sizes[-1]} has no room beside {counted(controls, 'control')}. "
+                    "Ask for more."
+                )
+            narrow = limited(state, fix or {}, without or {}) if fix or without else None
+            with self.proposer.within(narrow, is_last=last):
+                for size in sizes:
+                    trials += self.proposer.ask(size)
+            return [trial.copy() for trial in trials]
 
     @property
     def exhausted(self) -> str | None:
@@ -112,6 +135,11 @@ class Study:
     def pareto(self) -> list[Trial]:
         """The feasible trials that no other beats on every goal."""
         return self.look(lambda store: store.incumbents.pareto)
+
+
+def check_count(n: object) -> None:
+    if not (isinstance(n, Integral) and 1 <= int(n) <= MOST_AT_ONCE):
+        raise CampaignError(f"Cannot ask for {shown(n)} trials. Ask for 1 to {MOST_AT_ONCE:,}.")
 
 
 def configure(store: Store, spec: Spec, *, name: str = "", file: str | None = None) -> None:

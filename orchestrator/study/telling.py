@@ -40,7 +40,7 @@ def record(store: Store, trial: Trial, reading: Reading, changes: Given) -> Tria
     ending = _ending(reading, trial.results | reading.results, spec)
     _refuse_a_bad_cost(trial, ending, as_run, reading, spec)
     if trial.is_open and ending:
-        store.append(records.Ended(id=trial.id, **ending, **news))
+        store.append(records.Ended(id=trial.id, typed=reading.is_typed, **ending, **news))
     elif news and trial.state != "withdrawn":
         store.append(records.Measured(id=trial.id, **news))
     return trial
@@ -69,6 +69,7 @@ def add(
     error: str | None = None,
     pruned: bool = False,
     source: str | None = None,
+    as_typed: Given | None = None,
 ) -> Trial:
     """Import an experiment that was not proposed: failed if there is an `error`."""
     with store.transaction() as state:
@@ -78,7 +79,8 @@ def add(
             _require_a_result(reading, state.spec.result_names)
         body: dict[str, Any] = {
             "results": reading.results,
-            "notes": reading.notes,
+            "notes": reading.notes | dict(as_typed or {}),
+            "typed": reading.is_typed or source is not None,
             "source": source,
         }
         ending = {"state": "pruned"} if pruned else _ending(reading, reading.results, state.spec)
@@ -99,6 +101,7 @@ def amend(store: Store, trial_id: int, values: Given, *, error: str | None = Non
                 reading, [*spec.measured_names, *trial.results, *(trial.notes or ())]
             )
         as_run = _as_run(trial, params, spec)
+        reading.notes = {n: "" for n in trial.as_typed if n in reading.results} | reading.notes
         news = _news(trial, reading, as_run)
         reading.unusable = error or reading.unusable
         _refuse_if_running(trial, news, reading)

@@ -1,6 +1,6 @@
 """The cells of a file, before any table is found among them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from orchestrator.errors import CampaignError
@@ -21,6 +21,10 @@ class Grid:
     worksheet: str | None = None
     separator: str | None = None
     notices: tuple[str, ...] = ()
+    places: Mapping[int, str] | None = None  # for rows that the file does not have as rows
+
+    def place(self, number: int) -> str:
+        return (self.places or {}).get(number, f"row {number}")
 
     def __str__(self) -> str:
         return f"{self.file} (worksheet {self.worksheet!r})" if self.worksheet else self.file

@@ -38,7 +38,7 @@ class Table:
         self.header = _padded([" ".join(name.split()) for name in header], width)
         self.rows = [(number, _padded(cells, width)) for number, cells in rows]
         self.units = [""] * width
-        if self.rows and _is_second_header(self.rows, labels):
+        if self.rows and not grid.places and _is_second_header(self.rows, labels):
             self._take_units()
         while self.rows[1:] and _is_summary(self.rows, labels):
             self.notices.append(f"Row {self.rows.pop()[0]} is skipped as a total or an average.")
@@ -57,13 +57,19 @@ class Table:
         """`why` continues a sentence that begins with the cell's text."""
         number, cells = row
         self._has_cell_in_doubt = True
-        place = f"row {number}, column {self.header[column] or column + 1}" if number else ""
+        place = (
+            f"{self.grid.place(number)}, column {self.header[column] or column + 1}"
+            if number
+            else ""
+        )
         subject = shown(str(cells[column])) if cells[column] else "the empty cell"
         line = f"{place or self.header[column]}: {subject} {why}"
         self._problems.setdefault(number, {}).setdefault(column, line)
 
     def object_to_row(self, number: int, why: str) -> None:
-        self._problems.setdefault(number, {})[why] = f"row {number}: {why}" if number else why
+        self._problems.setdefault(number, {})[why] = (
+            f"{self.grid.place(number)}: {why}" if number else why
+        )
 
     def is_faulty(self, number: int) -> bool:
         return number in self._problems
@@ -138,7 +144,7 @@ def only_table(tables: Sequence[Table]) -> Table:
 
 def is_mostly_numeric(cells: Sequence[str]) -> bool:
     filled = {cell: count for cell, count in Counter(cells).items() if says_something(cell)}
-    numbers = sum(count for cell, count in filled.items() if is_numeric(cell))
+    numbers = sum(count for cell, count in filled.items() if is_numeric(cell.lstrip("<>≤≥= ")))
     return 2 * numbers > sum(filled.values())
 
 

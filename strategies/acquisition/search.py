@@ -108,6 +108,15 @@ class Search:
             return self.space.sample(count, self.rng)
         return box.low + (box.high - box.low) * self.rng.random((count, len(box.low)))
 
+    def share(self, point: Array) -> None:
+        """From now on, every point has the `per_batch` values of this one."""
+        self._first = point
+
+    def untried(self, points: Array) -> Array:
+        return points[
+            [key not in self._tried and key not in self._claimed for key in keys(points)]
+        ]
+
     def _first_new(self, points: Array) -> Array | None:
         for point in points:
             [key] = keys([point])

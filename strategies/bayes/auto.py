@@ -66,6 +66,9 @@ class Auto(Modelled):
         if has_front(self.problem):
             turns = Turns(batch, rows, risk)
             return [turns.extend_front(self.start_reach) for _ in range(count)]
+        if self.problem.is_last:
+            (turns := Turns(batch, rows, risk)).share(count)
+            return [turns.finish() for _ in range(count)]
         stalled = min(stalled_for(batch, rows, RESOLUTION), self._modelled)
         is_stalled = stalled > 20 + PATIENCE * self.space.dimension
         restarts = batch.rng.binomial(count, RESTART_SHARE) if is_stalled else 0
@@ -75,6 +78,7 @@ class Auto(Modelled):
         proposals = []
         if restarts < count:
             turns = Turns(batch, rows, risk)
+            turns.share(count)
             proposals += [self._take_turn(turns, batch) for _ in range(count - restarts)]
         return proposals + [restart.propose() for _ in range(restarts)]
 

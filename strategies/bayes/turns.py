@@ -27,6 +27,7 @@ OLDEST = 1.5  # so that a long search still explores
 BOLDNESS, CALMING = 1.3, 0.7  # of the wide view at age 0, and the fall of its log with age
 EASING = 0.3  # the fall of its margin with age, in spreads of the leading results
 DOUBT = 0.3
+LAST_BOLDNESS = 0.5  # a long shot that came off could not be confirmed any more
 LOCAL_BOLDNESS = 0.9
 NOISY = 0.02  # of the results' variance: above it, a few near neighbours say little
 NEIGHBOURS = 8  # per parameter
@@ -73,6 +74,14 @@ class Turns:
             bonuses.append(novelty(Metric(batch.inputs), self._plateau, taken))
         return view.propose(attitude, bonuses, "explore", memo, reach)
 
+    def share(self, count: int) -> None:
+        if count > 1 and self._space.is_per_batch.any():
+            self._wide.share(count, LAST_BOLDNESS if self._batch.problem.is_last else 1.0)
+
+    def finish(self) -> Proposal:
+        """In a last batch, a trial is worth only what it may find."""
+        return self._wide.propose(Attitude(LAST_BOLDNESS), [self._risk], "beat the best", {})
+
     def refine(self, memo: Memo) -> Proposal:
         view, reach = self._local
         return view.propose(Attitude(LOCAL_BOLDNESS), [self._risk], "refine", memo, reach)
@@ -81,6 +90,8 @@ class Turns:
         """Early models draw the search into corners, so its reach grows with the results."""
         history = self._batch.history
         turn, boldness = ROTATION[(len(history.tried) + len(self._batch.pending)) % len(ROTATION)]
+        if self._batch.problem.is_last:
+            turn, boldness = "refine", LAST_BOLDNESS
         reach = (first_reach + history.count / (10 * (self._dimension + 1))) * max(boldness, 1)
         return self._wide.propose(Attitude(boldness), [self._risk], turn, {}, reach)
 

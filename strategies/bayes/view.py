@@ -7,6 +7,7 @@ from strategies.acquisition.hypervolume import Undominated
 from strategies.acquisition.improvement import Score, crowding
 from strategies.acquisition.outlook import Attitude, Front, Incumbent, Outlook
 from strategies.acquisition.search import Box
+from strategies.acquisition.sharing import best_to_share
 from strategies.base import Memo, Problem, Proposal
 from strategies.bayes.batch import Batch
 from strategies.ranking import is_on_front
@@ -93,6 +94,15 @@ class View:
 
         point = batch.search.maximise(score, anchors, box, polish=polish)
         return batch.proposal(point, reason, self.goal, **memo)
+
+    def share(self, count: int, boldness: float) -> None:
+        """Settle the `per_batch` values for so many proposals."""
+        batch = self._batch
+        outlook = self._outlook.believing(np.array(batch.pending[self._believed :]))
+        if (
+            point := best_to_share(batch.search, outlook, self.anchors, count, boldness)
+        ) is not None:
+            batch.search.share(point)
 
     def _take_stock(self, goals: list[Model], limits: list[Model]) -> Incumbent | Front | None:
         """Fitted values stand for the readings, so that a lucky one sets no standard."""

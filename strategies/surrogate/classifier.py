@@ -94,12 +94,17 @@ class Classifier:
 
     def log_success(self, points: Array) -> Array:
         """Equation 3.63."""
+        means, variances = self.latent(points)
+        return log_ndtr(means / np.sqrt(1 + variances))
+
+    def latent(self, points: Array) -> tuple[Array, Array]:
+        """Its means and variances."""
         cross = (
             matern(self._metric.squares(self._inputs.place(points), self._rows))[0] + 1
         ) * self._variance
         whitened = cross @ self._whitener.T
         variances = 2 * self._variance - np.einsum("ij,ij->i", whitened, whitened)
-        return log_ndtr(cross @ self._weights / np.sqrt(1 + variances.clip(0)))
+        return cross @ self._weights, variances.clip(0)
 
 
 def _logs(hyperparameters: Hyperparameters) -> Array:

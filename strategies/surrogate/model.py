@@ -87,6 +87,13 @@ class Model:
     def _hinted(self, features: Array) -> Array:
         return features[:, features.shape[1] - len(self._leaning) :] @ self._leaning
 
+    def covariance(self, points: Array) -> Array:
+        """Between the noise-free outputs at these points, as shares of the amplitude's square."""
+        rows = self.inputs.place(points)
+        cross = self.kernel(Pairs.of(self.inputs, rows, self._rows, self._features))[0]
+        whitened = cross @ self._whitener.T
+        return self.kernel(Pairs.of(self.inputs, rows, rows))[0] - whitened @ whitened.T
+
     def warp(self, values: Array) -> Array:
         return self._sign * self._warp.forward(self._sign * values)
 
@@ -104,6 +111,12 @@ class Model:
         """Each reading's mean and deviation (noise included) given the others: equation 5.12."""
         precisions = np.einsum("ij,ij->j", self._whitener, self._whitener)
         return self.warped - self._weights / precisions, self.amplitude / np.sqrt(precisions)
+
+    def precision(self) -> Array:
+        """The inverse of the warped readings' covariance, whatever their constant mean."""
+        precision = self._whitener.T @ self._whitener
+        totals = precision.sum(axis=0)
+        return (precision - np.outer(totals, totals) / totals.sum()) / self.amplitude**2
 
     def believing(self, pending: Array) -> Self:
         """The model if these points returned its mean: as sure there, and otherwise the same.

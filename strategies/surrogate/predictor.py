@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import pdist
-from scipy.special import softmax, stdtrit
+from scipy.special import ndtr, softmax, stdtrit
 
 from strategies.space.cube import Space
 from strategies.space.parameters import Array, Mask
+from strategies.surrogate.classifier import Classifier
 from strategies.surrogate.fitting import fit
 from strategies.surrogate.inputs import Inputs
 from strategies.surrogate.model import Z_95, Model
@@ -43,10 +44,11 @@ class Predictor:
         errors: Array | None = None,
         *,
         sign: float = 1.0,
+        limits: tuple[float, float] = (-np.inf, np.inf),
     ) -> None:
         """All finite; `errors` are 0 where unknown. `model` is of sign * value, a loss."""
         errors = np.zeros(len(values)) if errors is None else errors.clip(max=LARGEST_SCATTER)
-        self.sign = sign
+        self.sign, self._limits = sign, limits
         self._merge_repeats(points, sign * values, errors)
         has_scatter = bool(self._errors.any())  # seen in repeats, or stated
         is_steady = not has_scatter and _neighbours_agree(self._points, self._losses)
@@ -55,11 +57,17 @@ class Predictor:
         loudest = self._noise_at(self.model.fitted).max()
         self.is_exact = is_steady or bool(loudest <= EXACT * self.model.warped.std())
         self._stretch = self._calibrate(sign * values)
+        self._own = self._borne_out()
 
     def predict(self, points: Array, *, reading: bool = False) -> Prediction:
         """Of the noise-free result, or else of a single new reading."""
         chunks = np.split(points, range(AT_ONCE, len(points), AT_ONCE))
         means, deviations = np.hstack([self.model.predict(chunk) for chunk in chunks])
+        for row, at in (
+            (row, self._own.get(point.tobytes())) for row, point in enumerate(points) if self._own
+        ):
+            if at:
+                means[row], deviations[row] = at
         if reading:
             deviations = np.hypot(deviations, self._noise_at(means))
         return self._in_users_units(means, deviations)
@@ -127,6 +135,19 @@ class Predictor:
             found = replace(found, noise=max(found.noise, _expected_noise(rivals)))
         return Model(inputs, readings, found)
 
+    def _borne_out(self) -> dict[bytes, tuple[float, float]]:
+        """Means and deviations at repeated points: what repeats agree on is not noise."""
+        model, counts = self.model, np.bincount(self._row_of + 1)[1:]
+        rows = np.flatnonzero(counts > 1)
+        if not len(rows):
+            return {}
+        means, deviations = (each[rows] for each in model.leave_one_out())
+        known = model.amplitude**2 * model.known_noise[rows]
+        trust = 1 - known / deviations**2
+        means += trust * (model.warped[rows] - means)
+        pairs = zip(means.tolist(), np.sqrt(trust * known).tolist(), strict=True)
+        return {self._points[row].tobytes(): pair for row, pair in zip(rows, pairs, strict=True)}
+
     def _calibrate(self, losses: Array) -> float:
         """How many deviations make 95%: Student's t, or more if left-out readings needed more."""
         model, is_modelled = self.model, self._row_of >= 0
@@ -153,7 +174,24 @@ class Predictor:
 
     def _in_users_units(self, means: Array, deviations: Array) -> Prediction:
         offsets = np.array([[0], [-self.sign], [self.sign]]) * self._stretch * deviations
-        return Prediction(*self.sign * self.model.unwarp(means + offsets))
+        return Prediction(*np.clip(self.sign * self.model.unwarp(means + offsets), *self._limits))
+
+
+class Chance:
+    """The same for a result that is 1 or 0: how likely a 1 is."""
+
+    is_exact = False
+
+    def __init__(self, space: Space, points: Array, values: Array) -> None:
+        self._classifier = Classifier(
+            Inputs(space), points[-MOST_FITTED:], values[-MOST_FITTED:] < 0.5
+        )
+        self._classifier.settle(self._classifier.fit(None))
+
+    def predict(self, points: Array, *, reading: bool = False) -> Prediction:
+        means, variances = self._classifier.latent(points)
+        ends = ndtr(means + Z_95 * np.sqrt(variances) * [[-1], [1]])
+        return Prediction(ndtr(means / np.sqrt(1 + variances)), *ends)
 
 
 def _expected_noise(rivals: Iterable[Model]) -> float:

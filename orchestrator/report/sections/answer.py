@@ -145,7 +145,12 @@ def _trade_offs(subject: Subject, recommended: verdicts.Recommended) -> Table:
     rows = [
         [
             str(trial.id),
-            *(rounded((trial.means or trial.results)[name]) for name in goals),
+            *(
+                rounded(value)
+                if (value := (trial.means or trial.results).get(name)) is not None
+                else ""
+                for name in goals
+            ),
             *(value_text(trial.params.get(name)) for name in names),
         ]
         for trial in chosen

@@ -127,6 +127,11 @@ def _is_exhausted(subject: Subject) -> bool:
 def _front_is_moving(subject: Subject, recent: int) -> Verdict:
     """By how far the front's newcomers are ahead of every earlier trial: the epsilon indicator."""
     losses = np.column_stack([subject.losses(goal) for goal in subject.spec.goals])
+    losses = (
+        np.where(np.isnan(losses), np.nan_to_num(np.fmax.reduce(losses)), losses)
+        if subject.spec.optional
+        else losses
+    )
     on_front = subject.is_among(subject.pareto)
     losses /= np.ptp(losses[on_front], axis=0) + np.nanstd(losses, axis=0) / 10 + 1e-300
     earlier = losses[:-recent][subject.is_feasible[:-recent]]

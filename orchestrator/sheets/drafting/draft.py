@@ -81,6 +81,8 @@ def _campaign_lines(roles: Roles, grid: Grid) -> Iterator[str]:
     if described := [goal for goal in roles.goals if goal.unit] + roles.results:
         yield "results:"
         yield from (f"  {_quoted(each.name)}: {_mapping(_unit(each))}" for each in described)
+    if roles.ambient:
+        yield f"context: {_flow([_quoted(each.name) for each in roles.ambient])}"
     if mixture := roles.mixture:
         relation = f"{' + '.join(map(_term, mixture.parts))} == {mixture.total.normalize():f}"
         yield f"constraints:\n  - {_quoted(relation)}"

@@ -8,8 +8,9 @@ from difflib import get_close_matches
 from orchestrator.errors import shown
 from orchestrator.journal.trial import Trial
 from orchestrator.sheets.drafting.columns import Column
-from orchestrator.sheets.drafting.roles import Roles, argument
+from orchestrator.sheets.drafting.roles import Roles
 from orchestrator.tables.cells import key
+from orchestrator.wording import argument
 
 TYPO = 0.85  # how alike two words must be
 MOST_LABELS_COMPARED = 200
@@ -37,8 +38,8 @@ def suspicions(roles: Roles, trials: Sequence[Trial], file: str) -> Iterator[str
     promote = f"add it under parameters in {file}: the trials keep their values"
     for column in roles.ambient:
         yield (
-            f"{column.name} looks measured and not set, so it is never proposed. "
-            f"If you do set it, {promote}."
+            f"{column.name} looks measured and not set, so it is context: learned from, and "
+            f"never proposed. If you do set it, move it under parameters in {file}, with a range."
         )
     for column in roles.notes:
         if twin := roles.twins.get(column):

@@ -18,6 +18,7 @@ from orchestrator.sheets.exports import AX, SCIKIT_LEARN, Export
 from orchestrator.sheets.layout import CAMPAIGN, DETAILS, TRIAL
 from orchestrator.tables.cells import UNTRIED, key
 from orchestrator.tables.table import Table, is_mostly_numeric
+from orchestrator.wording import argument
 
 FILLED_SHARE = 0.8  # a column with more gaps, which nothing explains, is not a parameter
 FEW_LEVELS = 4  # a humidity with no more than these, each repeated, was set on purpose
@@ -98,12 +99,6 @@ def _around_plain_goal(columns: list[Column], chosen: list[Column], table: Table
         f"{goal.name} looks like the goal, but its name does not say which way is better. "
         f"Add --minimize {argument(goal.name)} or --maximize {argument(goal.name)}."
     )
-
-
-def argument(text: str) -> str:
-    """As it is typed in a shell, on Windows too."""
-    is_plain = all(each.isalnum() or each in "_-./=" for each in text)
-    return text if is_plain else f'"{text}"'
 
 
 def _around(

@@ -41,8 +41,13 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
     _check_names(spec)
     _check_execution(spec)
     _check_relations(spec)
-    if spec.start or spec.candidates:
-        spec = _parse(settings | {"start": _start(spec), "candidates": _candidates(spec)}, past)
+    if spec.start or spec.candidates or spec.controls:
+        read = {
+            "start": _start(spec),
+            "candidates": _candidates(spec),
+            "controls": _controls(spec),
+        }
+        spec = _parse(settings | read, past)
     with _at("constraints" if spec.constraints else "parameters"):
         spec.space.check()
     # Importing a strategy takes longer than all else that a `tell` does.
@@ -103,8 +108,14 @@ def _check_names(spec: Spec) -> None:
         *((("parameters", name), name) for name in spec.parameters),
         *(((goal.direction,), goal.name) for goal in spec.goals),
         *((("results", name), name) for name in spec.results if name not in goals),
+        *(
+            (("context",), name)
+            for name in spec.context
+            if name in goals or name not in spec.results
+        ),
     ]
     taken = dict.fromkeys(RESERVED_NAMES, "a column of every sheet")
+    taken |= {"well": "a column of a plate's sheet"} if spec.plate else {}
     for location, name in named:
         if owner := taken.get(name.casefold()):
             raise Mistake(location, f"the name {shown(name)} is already {owner}. Choose another.")
@@ -156,6 +167,9 @@ def _check_relations(spec: Spec) -> None:
             relation.check_types(built)
         is_measured = not relation.names.isdisjoint(spec.result_names)
         if is_measured and relation.is_equality and relation.tolerance is None:
+            for name in filter(spec.labels_of, relation.names):
+                answers = " or ".join(f'{name} == "{each}"' for each in spec.labels_of(name))
+                raise Mistake(("constraints", index), f"can only be {answers}.")
             message = f"a measurement is never exactly equal. Add a tolerance: {text} +- 0.1"
             raise Mistake(("constraints", index), message)
     for name, parameter in spec.parameters.items():
@@ -180,6 +194,18 @@ def _start(spec: Spec) -> Rows:
         if broken := [each.text for each in spec.scoring.known if not each.is_kept_by(params)]:
             raise Mistake(("start", index), f"breaks the constraint {broken[0]}. Change either.")
         points.append(params)
+    return points
+
+
+def _controls(spec: Spec) -> Rows:
+    """A control shares its batch's `per_batch` values, so it need not give them."""
+    if spec.plate and len(spec.controls) >= spec.plate.size:
+        raise Mistake(("controls",), "would fill the whole plate. List fewer.")
+    shared = {n: (p.values or p.bounds)[0] for n, p in spec.parameters.items() if p.per_batch}
+    points = []
+    for index, given in enumerate(spec.controls):
+        with _at("controls", index):
+            points.append(read_point(spec, given, tolerance=0, over=shared))
     return points
 
 

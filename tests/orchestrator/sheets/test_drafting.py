@@ -86,7 +86,7 @@ def test_values_over_orders_of_magnitude_get_a_log_scale(draft):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (PAST.replace("77", "≥90%"), "row 5, column Yield: '≥90%'"),
+        (PAST.replace("77", "5-6"), "row 5, column Yield: '5-6'"),
         (PAST.replace(";100;", ";rt;"), "row 5, column Temp"),
         ("x,x,y\n1,2,3\n2,3,4", "two columns are named x"),
         ("x,loss\n1,2\n1,3", "Name each with --parameter"),

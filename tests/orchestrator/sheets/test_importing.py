@@ -15,7 +15,7 @@ ODD_CELLS = ["", "", "1", "2", "30", "THF", "-", "failed", "5%", '"1,234"', '"',
 
 
 def test_every_bad_cell_is_listed_and_nothing_is_recorded(bench):
-    message = bench.refusal(HEADER + "1,25.5,THF,85\n2,800,THF,<LOD\n,30,water,5\n,,THF,≥90%")
+    message = bench.refusal(HEADER + "1,25.5,THF,85\n2,800,THF,<LOD\n,30,water,5\n,,THF,5-6")
     assert "has 5 problems" in message
     for cell in ("3, column temperature: '800'", "3, column yield: '<LOD'", "4, column solvent"):
         assert f"row {cell}" in message

@@ -78,7 +78,6 @@ def test_a_faulty_sheet_is_refused_with_the_cause(bench, fault):
 @pytest.mark.parametrize(
     "text",
     [
-        "≥90%",
         "<LOD",
         "~5",
         "5-6",

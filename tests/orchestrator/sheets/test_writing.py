@@ -48,8 +48,8 @@ def test_a_workbook_has_bare_names_with_units_shown_and_a_frozen_header(bench, t
     bench.campaign.ask(pending=True, output=tmp_path / "a.xlsx")
     sheet = load_workbook(tmp_path / "a.xlsx").active
     assert list(sheet.values)[:3:2] == [
-        ("trial", "temperature", "solvent", "yield", "campaign"),
-        (2, 43.2819, "1,4-dioxane", None, bench.campaign.store.state.id),
+        ("trial", "temperature", "solvent", "yield", "campaign", "batch"),
+        (2, 43.2819, "1,4-dioxane", None, bench.campaign.store.state.id, 1),
     ]
     assert sheet["B1"].number_format.replace("\\", "") == "@ (°C)"
     assert sheet.freeze_panes == "B2"
