@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -48,7 +49,8 @@ def salvage(folder: Path, settings: Callable[[], dict[str, Any]]) -> Salvaged | 
             if rows or known:
                 store.extend(None, list(_mended(rows, known, settings, found.losses)))
                 _finish(store, folder, known, found.losses, rows[-1].number if rows else 0)
-            found.trials, has_any = len(store.state.trials), bool(store.state.id)
+            found.trials = sum(bool(trial.params) for trial in store.state.trials.values())
+            has_any = bool(store.state.id)
         folders.write_durably(found.kept_at, path.read_bytes())
         for name in (folders.SEAL, folders.SNAPSHOT, f"{path.name}-journal"):
             (folder / name).unlink(missing_ok=True)
@@ -111,7 +113,6 @@ def _mended(
         while last.then(row.time, row.kind, row.body).trials < row.trials:
             yield (last := last.followed_by(records.Imported({}, "withdrawn", LOST), row.time))
             lost.add(last.trials)
-            losses.append(f"trial {last.trials} has lost its parameters, and is withdrawn")
         if row.number > 2 and getattr(row.record, "id", None) not in lost:
             yield (last := last.then(row.time, row.kind, row.body))
 
@@ -132,8 +133,15 @@ def _finish(
     length = summary.get("last_record") if summary else None
     if not known and length != last:
         losses.append(missing(last + 1, length) if length else f"any after record {last} are lost")
-    if waiting := sorted(state.open):
-        losses.append(f"trials that have no result here: {', '.join(map(str, waiting))}")
+    if lost := [trial.id for trial in state.trials.values() if not trial.params]:
+        losses.append(f"trials that are lost, and count as withdrawn: {_ranges(lost)}")
+    if state.open:
+        losses.append(f"trials that have no result here: {_ranges(sorted(state.open))}")
+
+
+def _ranges(ids: list[int]) -> str:
+    runs = ([id for _, id in run] for _, run in groupby(enumerate(ids), lambda p: p[1] - p[0]))
+    return ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def _catch_up(store: Store, known: dict[str, Any]) -> None:

@@ -18,6 +18,7 @@ from orchestrator.spec.fields import Mistake
 from orchestrator.spec.knowledge.lessons import LessonSpec, listed_sources
 from orchestrator.spec.model import Spec
 from orchestrator.spec.source import Source
+from orchestrator.tables.files import content_of, located
 
 ATTEMPTS = 5  # to copy a journal between two writes of its own campaign
 LEARNERS = ("auto",)
@@ -55,7 +56,7 @@ class _Reader:
     def read(self, name: str, given: Any) -> LessonSpec:
         earlier = [lesson for lesson in self.before if lesson.name == name]
         is_path = isinstance(given, str | Path)
-        if is_path and earlier and not _place_of(self.base / given).exists():
+        if is_path and earlier and not _place_of(located(self.base / given)[0]).exists():
             log.info("%s has gone. What was learned from it is kept.", name)
             return earlier[0]
         content, read = self._opened(name, given)
@@ -69,7 +70,6 @@ class _Reader:
     def _opened(self, name: str, given: Any) -> tuple[bytes, Read]:
         """What identifies a source's content, and how to get its results."""
         from orchestrator.learning.matching import of_sheet
-        from orchestrator.tables.files import content_of
 
         if hasattr(given, "study"):
             state = given.study.look(lambda store: store.state)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import CampaignError
+from orchestrator.tables import databases
 from orchestrator.tables.cells import tidy, unescaped
 from orchestrator.tables.grid import TOP_ROWS, Grid, filled_rows, too_large
 from orchestrator.tables.mending import mended
+from orchestrator.tables.objects import is_json, read_json
 from orchestrator.text import decode
 
 LARGEST_FILE = 50_000_000  # bytes
@@ -29,7 +32,8 @@ def read_grids(
 ) -> list[Grid]:
     """A grid for each worksheet, or the one of a text file. The path - is standard input."""
     name = "standard input" if str(path) == "-" else path.name
-    return [mended(grid, read, skip) for grid in grids_in(_content(path), name, sheet, encoding)]
+    content = _content(path, sheet)
+    return [mended(grid, read, skip) for grid in grids_in(content, name, sheet, encoding)]
 
 
 def content_of(given: Any, base: Path) -> bytes:
@@ -51,14 +55,31 @@ def grids_in(
         from orchestrator.tables.workbooks import read_workbook
 
         return read_workbook(content, name, sheet)
-    if sheet:
+    if sheet and not content.startswith(b"[{"):  # which is what a database has become
         raise CampaignError(f"{name} is not a workbook, so it has no worksheets. Drop --sheet.")
     text = decode(content, name, encoding)
+    if is_json(text):
+        return [read_json(text, name)]
     separator = max(SEPARATORS, key=lambda each: _rows_in_agreement(text, each))
     return [Grid(name, filled_rows(_split(text, separator, name), name), separator=separator)]
 
 
-def _content(path: Path) -> bytes:
+def located(path: Path) -> tuple[Path, str | None]:
+    """The two parts of FILE#NAME. It may begin with sqlite:///, as in Optuna and MLflow."""
+    path = Path(re.sub(r".*\bsqlite:[/\\]", "", str(path)))
+    file, _, name = path.name.partition("#")
+    return (path.with_name(file), name) if file and name and not path.exists() else (path, None)
+
+
+def _content(path: Path, sheet: str | None = None) -> bytes:
+    """Of a database, that of one study or experiment as JSON."""
+    path, name = located(path)
+    content = _bytes(path)
+    is_database = content.startswith(databases.SIGNATURE)
+    return databases.as_json(path, name or sheet) if is_database else content
+
+
+def _bytes(path: Path) -> bytes:
     if str(path) == "-":
         return sys.stdin.buffer.read(LARGEST_FILE + 1)
     try:

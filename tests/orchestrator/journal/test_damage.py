@@ -64,9 +64,10 @@ def test_damage_is_named_left_alone_and_salvaged(file, command, monkeypatch, dam
     for name in ("status", "ask", "best"):
         assert words in command(name, file, status=1).stderr
     assert JOURNAL.read_bytes() == damaged
-    command("salvage", file)
+    said = command("salvage", file).stdout
     assert [each.read_bytes() for each in JOURNAL.parent.glob("*.damaged-*")] == [damaged]
     found = results(command)
+    assert f"Saved {len(found)} " in said or "no result here" in said
     assert all(y == id + 0.125 for id, y in found.items())
     assert len(found) == saved if saved is not None else TRIALS // 3 < len(found) <= TRIALS
     for name in ("ask", "best", "history"):
