@@ -115,6 +115,7 @@ class Campaign:
     def _hold(self, store: Store, source: Source, given: Spec) -> None:
         self.store, self.source, self.given = store, source, given
         self.study = Study(store, source.base)
+        self.study.settings = given if given.choices else None
 
     def _change(self, keys: dict[str, Any], set: Sequence[str] = (), fresh: bool = False) -> None:
         self.store.refuse_if_for_looking()
@@ -309,24 +310,32 @@ class Campaign:
 
     @property
     def trials(self) -> list[Trial]:
-        return self.study.trials
+        return self._with_folders(self.study.trials)
 
     @property
     def best(self) -> Trial | None:
         """The best completed, feasible trial. The repeats of a point are judged by their mean."""
-        return self.study.best
+        best = self.study.best
+        return best and self._with_folders([best])[0]
 
     @property
     def pareto(self) -> list[Trial]:
         """The feasible trials that no other beats on every goal."""
-        return self.study.pareto
+        return self._with_folders(self.study.pareto)
+
+    def _with_folders(self, trials: list[Trial]) -> list[Trial]:
+        for trial in trials if (self.folder / "trials").is_dir() else ():
+            folder = self.folder / "trials" / str(trial.id)
+            trial.dir = folder if folder.is_dir() else None
+        return trials
 
     @property
     def recommended(self) -> dict[str, Any] | None:
         """The `params` with the best posterior mean, and the results `predicted` for them."""
         from orchestrator.analysis.predictions import recommend
 
-        return self.study.look(recommend)
+        found = self.study.look(recommend)
+        return found and found | {"params": self.study.given(found["params"])}
 
     @property
     def active_constraints(self) -> list[dict[str, Any]]:
@@ -339,7 +348,7 @@ class Campaign:
         """For each result, the `mean` of a new reading and its 95% interval, `low` to `high`."""
         from orchestrator.analysis.predictions import predict
 
-        return self.study.look(lambda store: predict(store, params))
+        return self.study.look(lambda store: predict(store, self.study.stored(params)))
 
     def report(
         self,

@@ -113,6 +113,8 @@ def print_best(campaign: Campaign, as_json: bool) -> None:
         )
     elif observed:
         _print_answer(observed, recommended, spec)
+        if observed.dir:
+            click.echo(f"\nThe files of trial {observed.id} are in {observed.dir}")
         if len(spec.goals) > 1:
             click.echo("\nPareto set: no other trial is better on every goal")
             print_trials(pareto, spec)
@@ -126,10 +128,11 @@ def _print_answer(observed: Trial, recommended: Any, spec: Spec) -> None:
     """Both answers side by side: a row for each parameter and result."""
     recommended = recommended or {"params": {}, "predicted": {}}
     measured = observed.means or observed.results | observed.as_typed
+    points = [spec.as_stored(each) for each in (observed.params, recommended["params"])]
     rows = [
         [
             heading(name, spec.unit(name)),
-            *(value_text(p.get(name)) for p in (observed.params, recommended["params"])),
+            *(value_text(p.get(name)) for p in points),
         ]
         for name in observed.params | recommended["params"]
     ]
@@ -188,6 +191,7 @@ def trials(
 
 def print_trials(chosen: list[Trial], spec: Spec) -> None:
     """A table without the columns that would be empty."""
+    points = [spec.as_stored(trial.params) for trial in chosen]
     columns: list[tuple[str, list[str]]] = [
         ("trial", [str(trial.id) for trial in chosen]),
         ("state", [trial.state for trial in chosen]),
@@ -196,7 +200,7 @@ def print_trials(chosen: list[Trial], spec: Spec) -> None:
         *(
             (
                 heading(name, spec.unit(name)),
-                [value_text(trial.params.get(name)) for trial in chosen],
+                [value_text(point.get(name)) for point in points],
             )
             for name in (*spec.carried_names, *spec.parameters)
         ),

@@ -1,8 +1,9 @@
 """One evaluation of one point."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 
 type State = Literal["pending", "running", "completed", "failed", "pruned", "withdrawn"]
@@ -56,6 +57,7 @@ class Trial:
     means: dict[str, float] | None = None  # and the mean results of those measurements
     plate: int | None = None  # the batch in which it was asked for, a sheet's column `batch`
     well: str | None = None
+    dir: Path | None = None  # its folder in the campaign's, if it has one
 
     # The rest is bookkeeping, and not part of the JSON.
     number: int = 0  # its place among all proposals, rejected ones included
@@ -109,12 +111,15 @@ class Trial:
         self.notes = {name: value for name, value in notes.items() if name not in added} or None
         return True
 
-    def copy(self) -> Trial:
+    def copy(self, point: Callable[[dict[str, Any]], dict[str, Any]] = dict) -> Trial:
         """A value: it shares nothing that can be changed with this one."""
         nested = {name: deepcopy(value) for name in NESTED if (value := getattr(self, name))}
-        return replace(self, params=dict(self.params), results=dict(self.results), **nested)
+        if self.proposed:
+            nested["proposed"] = point(self.proposed)
+        return replace(self, params=point(self.params), results=dict(self.results), **nested)
 
     def to_json(self) -> dict[str, Any]:
         copy = self.copy()
         fields = {name: getattr(copy, name) for name in ALWAYS_SHOWN}
+        fields |= {"dir": str(self.dir)} if self.dir else {}
         return fields | {name: value for name in SHOWN_IF_SET if (value := getattr(copy, name))}

@@ -19,6 +19,7 @@ from orchestrator.sheets.exports import FAILED, PRUNED, UNFINISHED
 from orchestrator.sheets.layout import CAMPAIGN, TRIAL, Layout, setting_names
 from orchestrator.spec.parameter import ParameterSpec
 from orchestrator.spec.readings import beyond_the_sign, side_of
+from orchestrator.spec.values.choices import meaning_of, name_of
 from orchestrator.tables.cells import (
     DASHES,
     NOT_AVAILABLE,
@@ -286,7 +287,7 @@ class EntryReader:
 
 class _Labels:
     def __init__(self, parameter: ParameterSpec) -> None:
-        values = parameter.values or []
+        values, self.named = parameter.values or [], parameter.named
         self.exact = {str(value).strip(): value for value in values}
         spellings = Counter(map(_spelling, self.exact))
         self.loose = {
@@ -301,6 +302,8 @@ class _Labels:
             return self.exact[cell]
         if isinstance(cell, Dated | Uncomputed):
             raise ValueError(cell.OBJECTION)
+        if self.named and (name := name_of(meaning_of(cell))) in self.named:
+            return name
         return self.loose.get(_spelling(cell), None if _is_blank(cell) else str(cell))
 
 

@@ -23,10 +23,10 @@ class Receipt:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "recorded": [trial.to_json() for trial in self.recorded],
+            "recorded": [trial.copy(self.spec.as_given).to_json() for trial in self.recorded],
             "unchanged": self.unchanged,
             "pending": self.pending,
-            "best": self.best and self.best.to_json(),
+            "best": self.best and self.best.copy(self.spec.as_given).to_json(),
             "is_new_best": self.is_new_best,
             "notices": self.notices,
             "dry_run": self.dry_run,

@@ -96,11 +96,12 @@ def plate(state: CampaignState, trials: Sequence[Trial]) -> Sheet:
     spec = state.spec
     names = [*setting_names(spec), *spec.result_names]
     values = [
-        printed_params(spec, trial.params) | trial.results | trial.as_typed for trial in trials
+        printed_params(spec, state.trials[trial.id].params) | trial.results | trial.as_typed
+        for trial in trials
     ]
     for trial, row in zip(trials, values, strict=True):
         row |= {TRIAL: trial.id, CAMPAIGN: state.id} | _places(trial, names)
-    laid_out = [trial for trial in trials if trial.well and spec.plate]
+    laid_out = [state.trials[trial.id] for trial in trials if trial.well and spec.plate]
     batch = [] if BATCH in map(key, names) else [BATCH]
     header = [TRIAL, *[WELL] * bool(laid_out), *names, CAMPAIGN, *batch]
     return Sheet(spec, header, [list(map(row.get, header)) for row in values], laid_out)
@@ -126,7 +127,7 @@ def export(state: CampaignState, trials: Sequence[Trial]) -> Sheet:
         values = (
             _places(trial, spec.result_names)
             | notes
-            | trial.params
+            | state.trials[trial.id].params
             | trial.results
             | trial.as_typed
         )

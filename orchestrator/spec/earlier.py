@@ -10,7 +10,7 @@ type Extent = dict[str, Any]  # the keys of a parameter that say which values it
 
 
 def extent(parameter: ParameterSpec) -> Extent:
-    keys = {"min", "max", "log", "step", "type", "values"}
+    keys = {"min", "max", "log", "step", "type", "values", "named"}
     return parameter.model_dump(include=keys, exclude_defaults=True)
 
 
@@ -27,7 +27,8 @@ def widest(old: ParameterSpec, new: ParameterSpec, run: Collection[Value]) -> Pa
         return _widest_range(old, new, run)
     else:
         values = sorted(set(filter(is_number, _listed(old) + _listed(new))))
-    return new if len(values) == len(_listed(new)) else from_extent({"values": values})
+    keys = {"values": values, "named": list(dict.fromkeys([*old.named, *new.named]))}
+    return new if len(values) == len(_listed(new)) else from_extent(keys)
 
 
 def with_previously(whole: ParameterSpec, previously: Value | None) -> ParameterSpec:

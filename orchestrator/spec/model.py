@@ -19,6 +19,7 @@ from orchestrator.spec.goals import Goal, Pricing, Scoring
 from orchestrator.spec.knowledge.guess import guessed_point
 from orchestrator.spec.knowledge.lessons import MOST_SOURCES, LessonSpec, named_sources
 from orchestrator.spec.parameter import TOLERATED_EXCESS, ParameterSpec
+from orchestrator.spec.values.choices import Choices, as_given, as_stored
 from strategies.space.cube import Space
 from strategies.space.expressions import Relation, parse
 from strategies.space.expressions.tree import Lookup
@@ -379,6 +380,19 @@ class Spec(ExecutionSpec):
     @cached_property
     def _dropped(self) -> set[Point]:
         return set(map(self.point, self.earlier["candidates"]))
+
+    @cached_property
+    def choices(self) -> Choices:
+        """Objects are among them only in the settings as they were given."""
+        whole = {name: each for name, each in self.whole.items() if each.named}
+        return {name: each.choices | self.parameters[name].choices for name, each in whole.items()}
+
+    def as_given(self, params: Params) -> dict[str, Any]:
+        """A stored point as users and objectives get it."""
+        return as_given(params, self.choices)
+
+    def as_stored(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        return as_stored(params, self.choices)
 
     def with_carried(self, params: Params) -> Params:
         return self._candidate_at.get(self.point(params), params) if self.carried_names else params

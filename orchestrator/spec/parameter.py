@@ -1,16 +1,20 @@
 """One parameter as the user describes it."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from orchestrator.errors import shown, suggestion
 from orchestrator.spec.fields import Section, shorthand
 from orchestrator.spec.knowledge.descriptors import Descriptors
+from orchestrator.spec.values.choices import as_stored, labelled, meaning_of, name_of
+from orchestrator.spec.values.distributions import keys_of
 from strategies.space.parameters import Labels, Ordered, Parameter, Range, Steps, Value
 
 MOST_VALUES = 10_000
@@ -28,18 +32,11 @@ def _listed(values: Any) -> Any:
         values = list(values)
     if not isinstance(values, list):
         return values
-    values = [value.item() if isinstance(value, np.generic) else value for value in values]
-    for value in values:
-        if not (isinstance(value, str | bool) or (is_number(value) and math.isfinite(value))):
-            raise ValueError(
-                f"{shown(value)} is not text, a finite number, true or false. List a label for "
-                "it, and turn the label into what you need inside the objective."
-            )
-    return values
+    return [value.item() if isinstance(value, np.generic) else value for value in values]
 
 
 Values = Annotated[
-    list[Value], Field(min_length=1, max_length=MOST_VALUES), shorthand(_listed, list[Value])
+    list[Value], Field(min_length=1, max_length=MOST_VALUES), shorthand(_listed, list[Any])
 ]
 
 
@@ -66,6 +63,35 @@ class ParameterSpec(Section):
     """The parameter exists only while this holds, such as: kernel == "poly"."""
     previously: Value | None = None
     """For a parameter added midway: the value that the earlier trials had."""
+
+    named: SkipJsonSchema[list[str]] = []  # the values that stand for a list, null or an object
+    _objects: dict[str, Any] = PrivateAttr({})  # by those names, as they were given
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _take_any(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        keys = given if isinstance(given, dict | cls) else keys_of(given) or given
+        if not (
+            isinstance(keys, dict) and isinstance(values := _listed(keys.get("values")), list)
+        ):
+            return validate(keys)
+        if any(isinstance(value, float) and not math.isfinite(value) for value in values):
+            raise ValueError("lists a number that is not finite. Remove it.")
+        labels, objects = labelled(values)
+        if objects:
+            single = {
+                key: keys[key] for key in ("guess", "previously") if keys.get(key) is not None
+            }
+            stored = as_stored(single, dict.fromkeys(single, objects))
+            keys = keys | stored | {"values": labels, "named": list(objects)}
+        parameter = validate(keys)
+        parameter._objects = objects
+        return parameter
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """What each of the named values stands for."""
+        return {name: meaning_of(name) for name in self.named} | self._objects
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -147,7 +173,12 @@ class ParameterSpec(Section):
         if self.is_label:
             text = str(given).strip()
             as_integer = text.removesuffix(".0") if is_number(given) else text
-            for key in (text, text.casefold(), as_integer):
+            as_name = (
+                name_of(meaning_of(text) if isinstance(given, str) else given)
+                if self.named
+                else text
+            )
+            for key in (text, text.casefold(), as_integer, as_name):
                 if key in self._by_text:
                     return self._by_text[key]
             raise ValueError(

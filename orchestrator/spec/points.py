@@ -21,7 +21,7 @@ def read_point(
         raise CampaignError(f"{shown(given)} is not a point. Give a dict of parameters' values.")
     params = dict(over or {})
     for name, value in _with_named_candidate(spec, dict(given.items())).items():
-        if name in spec.parameters and value is not None:
+        if name in spec.parameters and (value is not None or "null" in spec.whole[name].named):
             params[name] = read_value(spec, name, value, tolerance)
         elif name in spec.carried_names:
             params[name] = value

@@ -34,6 +34,7 @@ class Study:
         self, store: Store, base: Path, origin: Origin = "asked", workers: int | None = None
     ) -> None:
         self.store = store
+        self.settings: Spec | None = None  # as given, if they hold objects that no journal can
         self.proposer = Proposer(store, base, origin, workers)
         self._pruner = Pruner(store)
 
@@ -42,14 +43,17 @@ class Study:
         """A new study that touches no file. The keywords are the keys of a campaign file."""
         source = Source(settings, Path.cwd())
         study = cls(Store(None), source.base)
-        configure(study.store, source.validate(), name="study")
+        study.settings = source.validate()
+        configure(study.store, study.settings, name="study")
         return study
 
     def change(self, **settings: Any) -> None:
         """Replace whole keys of the settings, as an edit of a campaign file would."""
         source = Source(self.store.refresh().settings | settings, self.proposer.base)
         with source.explained():
-            configure(self.store, source.validate(self.store.state), file=self.store.state.file)
+            spec = source.validate(self.store.state)
+            configure(self.store, spec, file=self.store.state.file)
+        self.settings = spec if "parameters" in settings else self.settings
 
     def ask(
         self,
@@ -79,7 +83,7 @@ class Study:
             with self.proposer.within(narrow, is_last=last):
                 for size in sizes:
                     trials += self.proposer.ask(size)
-            return [trial.copy() for trial in trials]
+            return [self._handed(trial) for trial in trials]
 
     @property
     def exhausted(self) -> str | None:
@@ -88,7 +92,9 @@ class Study:
 
     def tell(self, trial: int, results: Any, params: Mapping[str, Any] | None = None) -> Trial:
         """Record a number or a dict of results. `params` are those that were run differently."""
-        return telling.tell(self.store, trial, results, params).copy()
+        return self._handed(
+            telling.tell(self.store, trial, self.stored(results), self.stored(params))
+        )
 
     def progress(self, trial: int, step: float, results: Any) -> bool:
         """Record results on the way. False means that the trial is now pruned: do not tell it."""
@@ -96,19 +102,19 @@ class Study:
             return self._pruner.progress(trial, step, results)
 
     def fail(self, trial: int, why: str = "failed") -> Trial:
-        return telling.fail(self.store, trial, why).copy()
+        return self._handed(telling.fail(self.store, trial, why))
 
     def add(self, params: Mapping[str, Any], results: Any, *, failed: str | None = None) -> Trial:
         """Record a result from elsewhere. It teaches the strategy and costs no budget."""
-        return telling.add(self.store, params, results, error=failed).copy()
+        return self._handed(telling.add(self.store, self.stored(params), results, error=failed))
 
     def amend(self, trial: int, values: Mapping[str, Any], *, failed: str | None = None) -> Trial:
         """Correct results or parameters, or say why it `failed`. Old values stay on record."""
-        return telling.amend(self.store, trial, values, error=failed).copy()
+        return self._handed(telling.amend(self.store, trial, self.stored(values), error=failed))
 
     def withdraw(self, trial: int, why: str | None = None) -> Trial:
         """Leave a trial out of the budget, the best and the model."""
-        return telling.withdraw(self.store, trial, why).copy()
+        return self._handed(telling.withdraw(self.store, trial, why))
 
     def look[Seen](self, at: Callable[[Store], Seen]) -> Seen:
         """Read the store once it has caught up, with other threads kept out."""
@@ -118,23 +124,39 @@ class Study:
 
     @property
     def trials(self) -> list[Trial]:
-        return self.look(lambda store: [trial.copy() for trial in store.state.trials.values()])
+        return self.look(
+            lambda store: [self._handed(trial) for trial in store.state.trials.values()]
+        )
 
     @property
     def pending(self) -> list[Trial]:
         """The trials that wait for a result, and that no worker has."""
-        waiting = self.look(lambda store: [trial.copy() for trial in store.state.open.values()])
+        waiting = self.look(
+            lambda store: [self._handed(trial) for trial in store.state.open.values()]
+        )
         return [trial for trial in waiting if trial.state == "pending"]
 
     @property
     def best(self) -> Trial | None:
         """The best completed, feasible trial. The repeats of a point are judged by their mean."""
-        return self.look(lambda store: store.incumbents.best)
+        best = self.look(lambda store: store.incumbents.best)
+        return best and self._handed(best)
 
     @property
     def pareto(self) -> list[Trial]:
         """The feasible trials that no other beats on every goal."""
-        return self.look(lambda store: store.incumbents.pareto)
+        return list(map(self._handed, self.look(lambda store: store.incumbents.pareto)))
+
+    def given(self, params: dict[str, Any]) -> dict[str, Any]:
+        """A stored point, with each choice as it was given."""
+        return (self.settings or self.store.state.spec).as_given(params)
+
+    def stored(self, values: Any) -> Any:
+        spec = self.settings or self.store.state.spec
+        return spec.as_stored(values) if spec.choices and hasattr(values, "items") else values
+
+    def _handed(self, trial: Trial) -> Trial:
+        return trial.copy(self.given)
 
 
 def check_count(n: object) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import shutil
 from collections import deque
@@ -25,6 +26,7 @@ from orchestrator.execution.objective.process_tree import Guard
 from orchestrator.execution.objective.receipts import RESULT_FILE, Receipt
 from orchestrator.execution.objective.runner import TICK_SECONDS, Runner, Unusable, death
 from orchestrator.spec.readings import plain
+from orchestrator.spec.values.choices import as_given, name_of
 
 PARAMS_FILE, BATCH_FILE = "params.json", "batch.json"
 LARGEST_RESULT_FILE = 256_000_000  # bytes
@@ -107,7 +109,8 @@ class CommandRunner(Runner):
         outputs = [file for file, _ in self._command.extracted.values() if file]
         for name in (RESULT_FILE, *outputs):  # an earlier attempt's
             (folder / name).unlink(missing_ok=True)
-        (folder / PARAMS_FILE).write_text(json.dumps(task.params, indent=2) + "\n")
+        params = as_given(task.params, pickle.loads(self.job.choices) if self.job.choices else {})
+        (folder / PARAMS_FILE).write_text(json.dumps(params, indent=2, default=name_of) + "\n")
         if task.batch is not None:
             (folder / BATCH_FILE).write_text(json.dumps(task.batch))
         for name, (content, mode) in self._command.templates.items():

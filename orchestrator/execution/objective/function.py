@@ -81,7 +81,7 @@ class FunctionRunner(Runner):
             descriptor = theirs.fileno()
             self._spawn([*child, str(descriptor)], {}, cwd=self.job.base, pass_fds=[descriptor])
         assert isinstance(self.job.program, Function)
-        self._send(Load(self.job.program, self.job.folder))
+        self._send(Load(self.job.program, self.job.folder, self.job.choices))
 
     def _read(self, message: FromChild, log: Log) -> Report | Ending | None:
         match message:

@@ -72,6 +72,7 @@ def portable_job(
         rungs=spec.early_stopping.rungs if spec.early_stopping else None,
         files=[*spec.files, *own_strategy],
         artifacts=spec.artifacts,
+        choices=_choices(spec),
         is_spooled=spec.tracking is not None and "MLFLOW_TRACKING_URI" not in spec.env,
     )
 
@@ -92,6 +93,17 @@ def with_environment(job: Job, spec: Spec) -> Job:
     return replace(
         job, env=defaults | {"MLFLOW_DISABLE_TELEMETRY": "true"} | env, secrets=taken | env
     )
+
+
+def _choices(spec: Spec) -> bytes:
+    for name, parameter in spec.parameters.items():
+        if lost := [each for each in parameter.choices.values() if isinstance(each, str)]:
+            message = f"{shown(lost[0])} stands for an object. Give `parameters` again, in Python."
+            raise Mistake(("parameters", name), message)
+    try:
+        return cloudpickle.dumps(spec.choices) if spec.choices else b""
+    except Exception as error:  # an object may raise anything
+        raise Mistake(("parameters",), f"a choice cannot be sent to workers ({error}).") from None
 
 
 def _expanded(value: str) -> str:

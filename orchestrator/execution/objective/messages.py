@@ -47,6 +47,7 @@ class Job:
     rungs: Rungs | None
     files: list[str]  # patterns of what goes to a node that cannot see `base`,
     artifacts: list[str]  # and of what comes back first
+    choices: bytes = b""  # pickled: what the names among the parameters' values stand for
     is_spooled: bool = False  # whether its own MLflow calls are taken into its trial's run
 
 
@@ -95,6 +96,7 @@ class Load:
 
     function: Function
     folder: Path  # the campaign's
+    choices: bytes
 
 
 class Loaded:

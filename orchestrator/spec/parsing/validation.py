@@ -43,18 +43,18 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
     _check_relations(spec)
     if spec.start or spec.candidates or spec.controls:
         read = {
-            "start": _start(spec),
+            "start": _start(spec, past),
             "candidates": _candidates(spec),
             "controls": _controls(spec),
         }
         spec = _parse(settings | read, past)
     with _at("constraints" if spec.constraints else "parameters"):
         spec.space.check()
+    _check_cost(spec)
     # Importing a strategy takes longer than all else that a `tell` does.
     is_as_before = past and past.has_trials and spec.for_record() == past.spec.for_record()
     if not (is_as_before and spec.strategy.name in registry.LOCATIONS):
-        _check_cost(spec)
-    check_strategy(spec, base)
+        check_strategy(spec, base)
     return spec
 
 
@@ -186,15 +186,31 @@ def _check_relations(spec: Spec) -> None:
                 raise Mistake(("parameters", name, "previously"), str(error)) from None
 
 
-def _start(spec: Spec) -> Rows:
+def _start(spec: Spec, past: Past | None) -> Rows:
     points = []
     for index, given in enumerate(spec.start):
         with _at("start", index):
-            params = read_point(spec, given, tolerance=0)
+            rest = _rest_of_start(spec, given, past.spec.start if past and past.has_trials else [])
+            params = read_point(spec, given, tolerance=0, over=rest)
         if broken := [each.text for each in spec.scoring.known if not each.is_kept_by(params)]:
             raise Mistake(("start", index), f"breaks the constraint {broken[0]}. Change either.")
         points.append(params)
     return points
+
+
+def _rest_of_start(spec: Spec, given: dict[str, Any], before: Rows) -> dict[str, Any]:
+    """What it had before, so that an edit does not make it a new point; else guess or middle."""
+    named = [name for name in spec.parameters if given.get(name) is not None]
+    if not named or len(named) == len(spec.parameters):
+        return {}
+    values, space = {n: read_value(spec, n, given[n], 0) for n in named}, spec.space
+    [middle] = space.decode(space.centre[None])
+    is_given = np.array([name in values for name in space.names])
+    point = np.nan_to_num(space.encode([middle | values]), nan=0.5)
+    space.check()
+    [rest] = space.decode(space.repair(point, np.random.default_rng(0), is_given))
+    earlier = next((each for each in before if values.items() <= each.items()), {})
+    return rest | {name: value for name, value in earlier.items() if name in spec.parameters}
 
 
 def _controls(spec: Spec) -> Rows:

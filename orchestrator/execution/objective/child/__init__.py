@@ -4,6 +4,7 @@ May import: the messages, and nothing that is slow to load.
 """
 
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -24,6 +25,7 @@ from orchestrator.execution.objective.messages import (
     trial_folder,
 )
 from orchestrator.spec.readings import plain
+from orchestrator.spec.values.choices import as_given
 
 
 class Pruned(BaseException):
@@ -83,7 +85,7 @@ def serve() -> None:
     channel.send(Loaded())
     while task := channel.recv():
         trial = RunningTrial(task, load.folder, channel)
-        ending = _attempt(objective, task, trial, surroundings)
+        ending = _attempt(objective, task, trial, surroundings, load.choices)
         if trial._close():  # even if it caught `Pruned`, and returned what it had
             ending = Ending("pruned")
         if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
@@ -92,12 +94,18 @@ def serve() -> None:
 
 
 def _attempt(
-    objective: loading.Objective, task: Task, trial: RunningTrial, surroundings: Surroundings
+    objective: loading.Objective,
+    task: Task,
+    trial: RunningTrial,
+    surroundings: Surroundings,
+    choices: bytes,
 ) -> Ending:
     surroundings.seed(task.seed)
     try:
         try:
-            return Ending("answered", plain(objective(task.params, trial)))
+            # Objects are made anew, so that no trial gets an estimator that another has fitted.
+            params = as_given(task.params, pickle.loads(choices)) if choices else task.params
+            return Ending("answered", plain(objective(params, trial)))
         finally:
             surroundings.restore()
     except Pruned:
