@@ -8,13 +8,14 @@ Each plate is told as a sheet. A run is scored by the true yield of its recommen
 
 import argparse
 import tempfile
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks.arylation import Grid
-from orchestrator.analysis.predictions import predict, recommend
+from orchestrator.analysis.predictions import predictor, recommend
 from orchestrator.sheets.importing import tell_sheet
 from orchestrator.study.study import Study
 
@@ -56,19 +57,24 @@ def true_yield(grid: Grid, trouble: str, seed: int, sheet: Path) -> tuple[float,
     return grid.run(recommended["params"]), named[0], named[1]
 
 
-def intervals(grid: Grid, seed: int, told: int) -> tuple[float, float]:
-    """Coverage and median width at 200 random reactions, after so many of its own proposals."""
+def intervals(grid: Grid, seed: int, strategy: str, told: int) -> tuple[float, float]:
+    """Coverage and median width at 200 random reactions, after so many of a strategy's."""
     rng, results = np.random.default_rng(seed), {"yield": {"min": 0, "max": 100}}
     study = Study.in_memory(
-        parameters=parameters_of(grid), maximize="yield", results=results, seed=seed
+        parameters=parameters_of(grid),
+        maximize="yield",
+        results=results,
+        strategy=strategy,
+        seed=seed,
     )
     for _ in range(told // 24):
         for trial in study.ask(24):
             study.tell(trial.id, grid.run(trial.params))
     points = [grid.draw(rng) for _ in range(200)]
-    found = [predict(study.store, point)["yield"] for point in points]
-    covered = [f["low"] <= grid.run(p) <= f["high"] for f, p in zip(found, points, strict=True)]
-    return float(np.mean(covered)), float(np.median([f["high"] - f["low"] for f in found]))
+    model, truths = predictor(study.store, "yield"), np.array(list(map(grid.run, points)))
+    assert model
+    _, low, high = model.predict(study.store.state.spec.space.encode(points), reading=True)
+    return float(np.mean((low <= truths) & (truths <= high))), float(np.median(high - low))
 
 
 def main() -> None:
@@ -80,9 +86,10 @@ def main() -> None:
     arguments = parser.parse_args()
     grid, seeds = Grid(arguments.grid), range(arguments.seeds)
     if arguments.intervals:
-        for told in (48, 96):
-            coverage, width = np.mean([intervals(grid, seed, told) for seed in seeds], axis=0)
-            print(f"| {told} | {coverage:.1%} | {width:.0f} |", flush=True)
+        for strategy, told in product(("auto", "random"), (48, 96)):
+            found = [intervals(grid, seed, strategy, told) for seed in seeds]
+            coverage, width = np.mean(found, axis=0)
+            print(f"| {strategy} | {told} | {coverage:.1%} | {width:.0f} |", flush=True)
         return
     print(f"| trouble | plates | at least {GOOD_ENOUGH} | mean yield | batch named | slip named |")
     with tempfile.TemporaryDirectory() as folder:

@@ -28,8 +28,10 @@ def doubts(state: CampaignState, recorded: Sequence[Trial]) -> Iterator[str]:
         for batch, offset in mending.offsets(name).items():
             is_plain = abs(offset) >= mending.noise(name)
             if is_plain and (batch in batches or len(mending.batches) <= 3):
+                first, *later = mending.batches
+                against = "" if later[1:] else f" against batch {first}"
                 size = value_text(float(f"{abs(offset):.2g}"), state.spec.unit(name))
                 yield (
                     f"Batch {batch} reads {'low' if offset < 0 else 'high'} in {name}, by about "
-                    f"{size}. The model allows for that."
+                    f"{size}{against}. The model allows for that."
                 )

@@ -32,7 +32,7 @@ from orchestrator.tables.cells import (
 from orchestrator.tables.grid import Row
 from orchestrator.tables.numbers import NumberColumn, is_percentage, split
 from orchestrator.tables.table import Table
-from strategies.surrogate.slips import odd_one_out
+from strategies.surrogate.bench.slips import odd_one_out
 
 RESULT_ADVICE = "Write a number or `failed`, or leave it empty for now."
 YES, NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0")

@@ -16,10 +16,10 @@ from orchestrator.journal.state import CampaignState
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.readings import side_of
 from strategies.space.parameters import Array, Labels, Parameter, Params, Range
-from strategies.surrogate.slips import FEWEST, suspects
+from strategies.surrogate.bench.slips import FEWEST, suspects
 
 if TYPE_CHECKING:
-    from strategies.surrogate.troubles import Context, Mended, Slip
+    from strategies.surrogate.bench.troubles import Context, Mended, Slip
 
 MOST_MENDED = 1_600  # the latest trials: four plates of 384
 MOST_SCREENED = 200  # for a quick look, and in a longer campaign that declares no trouble
@@ -105,7 +105,7 @@ class Mending:
 
     def effect(self, name: str, params: Params, context: dict[str, Any]) -> float:
         """What this context adds to a result at a point, over a typical one."""
-        from strategies.surrogate.troubles import effect_of
+        from strategies.surrogate.bench.troubles import effect_of
 
         if not (context and (fitted := self._fit(name)) and self._context.parameters):
             return 0.0
@@ -137,7 +137,7 @@ class Mending:
         return self._fitted[name]
 
     def _mended(self, name: str) -> Mended | None:
-        from strategies.surrogate.troubles import Troubles, mend
+        from strategies.surrogate.bench.troubles import Troubles, mend
 
         spec, values, trials = self.spec, self._values(name), self.trials
         known = values[np.isfinite(values)]
@@ -166,7 +166,7 @@ class Mending:
     @cached_property
     def _context(self) -> Context:
         """Those that have varied. A trial that lacks one is taken to have had the typical."""
-        from strategies.surrogate.troubles import Context
+        from strategies.surrogate.bench.troubles import Context
 
         parameters: list[Parameter] = []
         columns = []

@@ -24,6 +24,8 @@ HUDDLED = 0.02  # points and results this near, as a share of their spread, say 
 EXACT = 0.02  # noise, as a share of the results' spread, that is as good as none
 WITNESSES = 4  # pairs of neighbouring points that must agree, to rule noise out
 NOISES = np.logspace(-7, 1, 17)  # variances, as shares of the amplitude's
+Z_ONE_SIDED = 1.644854
+EASED = 0.05  # of its width: how far past a limit an interval is wholly one-sided
 LARGEST_SCATTER = 1e150  # so that its square is finite
 
 
@@ -63,11 +65,9 @@ class Predictor:
         """Of the noise-free result, or else of a single new reading."""
         chunks = np.split(points, range(AT_ONCE, len(points), AT_ONCE))
         means, deviations = np.hstack([self.model.predict(chunk) for chunk in chunks])
-        for row, at in (
-            (row, self._own.get(point.tobytes())) for row, point in enumerate(points) if self._own
-        ):
-            if at:
-                means[row], deviations[row] = at
+        for row, point in enumerate(points) if self._own else ():
+            if own := self._own.get(point.tobytes()):
+                means[row], deviations[row] = own
         if reading:
             deviations = np.hypot(deviations, self._noise_at(means))
         return self._in_users_units(means, deviations)
@@ -174,6 +174,12 @@ class Predictor:
 
     def _in_users_units(self, means: Array, deviations: Array) -> Prediction:
         offsets = np.array([[0], [-self.sign], [self.sign]]) * self._stretch * deviations
+        if np.isfinite(self._limits).any():
+            # An interval that reaches a limit cannot miss on that side, so the other has all 5%.
+            ends = self.sign * self.model.unwarp(means + offsets[1:])
+            spare = np.array([self._limits[0] - ends[0], ends[1] - self._limits[1]])
+            reached = (spare / (np.ptp(ends, axis=0) * EASED + 1e-300)).clip(0, 1)
+            offsets[1:] *= 1 - (1 - Z_ONE_SIDED / Z_95) * reached[::-1]
         return Prediction(*np.clip(self.sign * self.model.unwarp(means + offsets), *self._limits))
 
 

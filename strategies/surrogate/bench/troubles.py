@@ -16,18 +16,19 @@ from scipy.special import expit, log_ndtr, logit
 
 from strategies.space.cube import Space
 from strategies.space.parameters import Array, Mask, Parameter
+from strategies.surrogate.bench.slips import FEWEST, likely_meant, suspects
 from strategies.surrogate.fitting import fit
 from strategies.surrogate.inputs import Inputs
 from strategies.surrogate.kernel import Hyperparameters
 from strategies.surrogate.model import Model
 from strategies.surrogate.prior import WIDE
 from strategies.surrogate.readings import Readings, Rows
-from strategies.surrogate.slips import FEWEST, likely_meant, suspects
 
 MOST_FITTED = 200  # readings, for the hyperparameters
 ROUNDS, SWEEPS = 3, 8
 BAD_DAYS = 0.2  # the share of batches that are expected to be off,
 OFFSET_SIZE = 0.5  # and by how much, in deviations of all the readings
+LEAST_NOISE = 0.07  # in the same: offsets can explain away all the scatter of a few controls
 # In deviations of its prediction: how far off a reading must be, to be taken for a slip.
 BEYOND_THE_REST, AMONG_THE_REST = 3.5, 5.5
 LEEWAY = 2.0  # and how far it may still pull, until it is repeated
@@ -132,7 +133,9 @@ class _Estimate:
         self._members = troubles.batches[:, None] == np.arange(len(self.offsets))
         self._members &= (values != troubles.floor)[:, None]  # nothing reads as nothing on any day
         is_troubled = len(self.offsets) > 1 or troubles.sides.any()
+        self._least_noise = LEAST_NOISE * values[used].std() * (len(self.offsets) > 1)
         self._begin_bounds()
+        self._begin_offsets()
         self._fit(None)
         for rounds_left in reversed(range(ROUNDS * is_troubled)):
             # Until the noise has shed the offsets, it would hide the evidence for them.
@@ -158,7 +161,8 @@ class _Estimate:
         return self._filled - self._members @ self.offsets
 
     def _fit(self, start: Hyperparameters | None) -> None:
-        readings = Readings(self.points[self.used], self.levelled[self.used])
+        errors = np.full(self.used.sum(), self._least_noise)
+        readings = Readings(self.points[self.used], self.levelled[self.used], errors)
         self.model = _fitted(self._inputs, readings, start)
         self._unit = unit_of(self.model)
 
@@ -175,6 +179,23 @@ class _Estimate:
             deviations = np.hypot(spreads, model.noise) * unit_of(model)
             self._filled[bounded] = self._beyond(bounded, model.unwarp(means), deviations)
 
+    def _begin_offsets(self) -> None:
+        """From repeated points alone: a first fit would take the offsets for noise."""
+        if len(self.offsets) < 2:
+            return
+        _, groups = np.unique(self.points[self.used], axis=0, return_inverse=True)
+        table = np.column_stack([self._members[self.used], self._filled[self.used]])
+        sums = np.zeros((groups.max() + 1, table.shape[1]))
+        np.add.at(sums, groups, table)
+        table -= (sums / np.bincount(groups)[:, None])[groups]
+        self.offsets = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
+        self._centre_offsets()
+
+    def _centre_offsets(self) -> None:
+        """The typical batch is the middle one, or of two the first."""
+        middle = np.sort(self.offsets)[(len(self.offsets) - 1) // 2 : len(self.offsets) // 2 + 1]
+        self.offsets -= min(middle, key=abs) if len(self.offsets) > 2 else self.offsets[0]
+
     def _beyond(self, rows: Mask, means: Array, deviations: Array) -> Array:
         """The means of these normals on the far sides of their bounds."""
         sides = self.troubles.sides[rows]
@@ -190,14 +211,13 @@ class _Estimate:
         information, evidence = pulls @ members, pulls @ self._filled[self.used]
         slab = (OFFSET_SIZE * self._filled[self.used].std()) ** 2
         variances = 1 / (information.diagonal() + 1 / slab)
-        # The clearest first, and of two that merely differ the later.
-        clarity = (evidence**2 * variances).round(6)
-        for batch in np.argsort(clarity, kind="stable")[::-1]:
+        for batch in np.argsort(-(evidence**2) * variances):  # the clearest first
             self.offsets[batch] = 0
             size = variances[batch] * (evidence[batch] - information[batch] @ self.offsets)
             log_factor = (size**2 / variances[batch] + np.log(variances[batch] / slab)) / 2
             belief = expit(log_factor + logit(chance))
             self.offsets[batch] = size * belief * (belief > 0.5)
+        self._centre_offsets()
 
     def _update_bounds(self, precision: Array) -> None:
         used = self.used
