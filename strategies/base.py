@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from strategies.space.cube import Space
-from strategies.space.parameters import Array, Mask
+from strategies.space.parameters import Array, Mask, Value
 
 type Memo = dict[str, Any]  # small, and of JSON's types only (finite numbers; lists, not arrays)
 
@@ -24,6 +24,18 @@ class Lesson:
     is_feasible: Mask  # which points kept the measured constraints, for all that is known
     scores: dict[int, Array]  # by the number of a goal: normal scores of the losses
     fits: dict[int, Memo]  # likewise: the hyperparameters of a model of them
+
+
+class Fidelity(NamedTuple):
+    """The levels at which a point can be run, from the cheapest to the real thing.
+
+    The space holds its parameter at the last, so a strategy that ignores this runs in full.
+    """
+
+    column: int
+    values: tuple[Value, ...]
+    positions: Array  # in that column
+    shares: Array  # of the full price: a guess, until costs are known
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,7 @@ class Problem:
     is_last: bool = False  # no batch follows, so that nothing is worth learning for later
     lessons: tuple[Lesson, ...] = ()
     price: Callable[[Array], Array] | None = None  # what points cost, if that is known ahead
+    fidelity: Fidelity | None = None
 
 
 class Left(NamedTuple):
@@ -65,6 +78,7 @@ class Proposal:
     reason: str | None = None  # shown to the user
     expected: tuple[float, float, float] | None = None  # the first loss: mean and 95% interval
     batch: list[int] | None = None  # the examples to evaluate on; None for all of them
+    level: Value | None = None  # of the fidelity parameter; None for the real thing
 
 
 @dataclass(slots=True)

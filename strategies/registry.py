@@ -34,9 +34,15 @@ def find(name: str) -> type[Strategy]:
 
 def build(kind: type[Strategy], problem: Problem, options: Options) -> Strategy:
     """A strategy that has seen nothing yet. `options` must be resolved."""
+    if problem.fidelity and uses_fidelity(kind):
+        return resolve_name("strategies.fidelity:MultiFidelity")(problem, options)
     if problem.constraints and Feature.MEASURED_CONSTRAINTS not in kind.handles:
         return AugmentedLagrangian(kind, problem, options)
     return kind(problem, options)
+
+
+def uses_fidelity(kind: type[Strategy]) -> bool:
+    return f"{kind.__module__}:{kind.__name__}" == LOCATIONS["auto"]
 
 
 def handles(kind: type[Strategy]) -> frozenset[Feature]:

@@ -40,6 +40,8 @@ def check_file(file: Path, folder: Path, changes: Sequence[str], *, trial: bool)
     samples = [*spec.starts_allowed, *spec.space.decode(points)][:SAMPLES]
     samples = list({spec.point(each): spec.with_carried(each) for each in samples}.values())
     found: dict[str, Any] = {"samples": samples, "trial": None, "read": _as_read(spec)}
+    if spec.full and spec.strategy.name != "auto":
+        log.info("Only auto uses coarse trials, so every trial has %s.", values_text(spec.full))
     with source.explained():
         if spec.objective or spec.command or trial:
             job = make_job(spec, source.base, folder, None)

@@ -82,7 +82,7 @@ class Incumbents:
                 and entry.origin != "imported"
                 and entry.state != "withdrawn"
             )
-            if isinstance(entry, Trial) and entry.state == "completed" and entry.batch is None:
+            if isinstance(entry, Trial) and self.state.is_final(entry):
                 moved.add(self._take(entry))
         if not moved.isdisjoint(self._restored_front):
             self._see_all()

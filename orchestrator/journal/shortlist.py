@@ -55,7 +55,7 @@ class Shortlist:
 
     def _losses_at(self, place: int) -> tuple[float, ...] | None:
         trial, scoring = self.state.finished[place], self.state.spec.scoring
-        if not (isinstance(trial, Trial) and trial.state == "completed" and trial.batch is None):
+        if not (isinstance(trial, Trial) and self.state.is_final(trial)):
             return None
         is_kept = not scoring.constraints or scoring.is_feasible(trial.params, trial.results)
         return scoring.losses(trial.results) if is_kept else None

@@ -282,6 +282,11 @@ class CampaignState:
             step = self.spec.early_stopping.max_step
         return self.spec.pricing.of(trial.params, trial.results, seconds, step)
 
+    def is_final(self, trial: Trial) -> bool:
+        """Whether its results are the real thing: completed, on all examples, at full fidelity."""
+        is_whole = trial.state == "completed" and trial.batch is None
+        return is_whole and self.spec.is_full(trial.params)
+
     def point_claimed(self, trial: Trial) -> Point | None:
         claims_one = trial.state != "withdrawn" and trial.batch is None
         return self.spec.point(trial.params) if claims_one else None

@@ -35,7 +35,7 @@ class Results:
 
 def of_campaign(state: CampaignState, name: str, spec: Spec) -> Results:
     theirs = state.spec
-    trials = [t for t in state.trials.values() if t.state == "completed" and t.batch is None]
+    trials = [t for t in state.trials.values() if state.is_final(t)]
     known = dict.fromkeys([*theirs.result_names, *(n for t in trials[:1] for n in t.results)])
     shared = _matched([*theirs.parameters, *theirs.carried_names], spec.parameters)
     measured = _matched(known, spec.scoring.required)

@@ -32,9 +32,7 @@ class Subject:
             for entry in state.finished
             if isinstance(entry, Trial) and entry.state in SPENT_STATES
         ]
-        self.is_completed = np.array(
-            [trial.state == "completed" and trial.batch is None for trial in self.finished], bool
-        )
+        self.is_completed = np.array([state.is_final(trial) for trial in self.finished], bool)
 
     def heading(self, name: str) -> str:
         return heading(name, self.spec.unit(name))

@@ -354,10 +354,18 @@ class Spec(ExecutionSpec):
         }
 
     @cached_property
+    def full(self) -> Params:
+        """The fidelity parameter, if there is one, at the value that is the real thing."""
+        return {name: each.ladder[-1] for name, each in self.parameters.items() if each.fidelity}
+
+    def is_full(self, params: Params) -> bool:
+        return not self.full or self.full.items() <= params.items()
+
+    @cached_property
     def space(self) -> Space:
-        named = self.parameters.items()
+        named = self.parameters | {n: from_extent({"values": [v]}) for n, v in self.full.items()}
         return Space(
-            [p.build(name, as_labels=self.whole[name].is_label) for name, p in named],
+            [p.build(name, as_labels=self.whole[name].is_label) for name, p in named.items()],
             per_batch=[name for name, each in self.parameters.items() if each.per_batch],
             constraints=self.scoring.known,
             conditions=self.conditions,
@@ -395,7 +403,10 @@ class Spec(ExecutionSpec):
         return as_stored(params, self.choices)
 
     def with_carried(self, params: Params) -> Params:
-        return self._candidate_at.get(self.point(params), params) if self.carried_names else params
+        row = (
+            self._candidate_at.get(self.point(params | self.full)) if self.carried_names else None
+        )
+        return row | {name: params[name] for name in self.full} if row else params
 
     def point(self, params: Params) -> Point:
         """What makes two trials the same experiment."""

@@ -20,6 +20,7 @@ from strategies.space.parameters import Labels, Ordered, Parameter, Range, Steps
 MOST_VALUES = 10_000
 LARGEST_BOUND = 1e300
 TOLERATED_EXCESS = 0.05  # of the range: a value that was run may miss its bounds by this much
+FIDELITY_LEVELS = 4  # that are used of a range
 MOST_LEVELS = 1e15  # beyond this a float cannot tell neighbouring levels apart
 
 
@@ -59,6 +60,8 @@ class ParameterSpec(Section):
     unit: str | None = None
     per_batch: bool = False
     """Hold one value across each batch."""
+    fidelity: bool = False
+    """The last value, or max, is the real thing, and the others are cheaper stand-ins for it."""
     when: str | None = None
     """The parameter exists only while this holds, such as: kernel == "poly"."""
     previously: Value | None = None
@@ -149,6 +152,15 @@ class ParameterSpec(Section):
         """The least and greatest value of a parameter that is not a label."""
         ends: list[Any] = self.values or [self.min, self.max]
         return min(ends), max(ends)
+
+    @cached_property
+    def ladder(self) -> tuple[Value, ...]:
+        """As a fidelity: its levels, from the cheapest to the real thing."""
+        if self.values:
+            return tuple(self.values)
+        built, spaced = self.build(""), np.geomspace if self.bounds[0] > 0 else np.linspace
+        levels = built.decode(built.encode(spaced(*self.bounds, FIDELITY_LEVELS))).tolist()
+        return tuple(dict.fromkeys([*levels[:-1], *built.decode(np.ones(1)).tolist()]))
 
     @cached_property
     def _by_text(self) -> dict[str, Value]:

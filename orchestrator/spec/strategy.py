@@ -19,7 +19,10 @@ from orchestrator.spec.messages import first_mistake
 from orchestrator.spec.model import Spec
 from orchestrator.spec.parameter import is_number
 from strategies import Feature, Options, Problem, Strategy, registry
+from strategies.base import Fidelity
 from strategies.space.parameters import Array
+
+GUESSED_SAVING = 10  # of each level of fidelity against the next, where its value says nothing
 
 
 def choose_strategy(spec: Spec, base: Path) -> tuple[type[Strategy], Options]:
@@ -61,7 +64,20 @@ def problem_of(
         dispatched=dispatched,
         lessons=tuple(each.build(spec.space, goals) for each in spec.learn_from if each.scores),
         price=partial(_price, spec) if spec.pricing.is_known else None,
+        fidelity=_fidelity(spec),
     )
+
+
+def _fidelity(spec: Spec) -> Fidelity | None:
+    name = next(iter(spec.full), None)
+    if name is None or len(values := spec.parameters[name].ladder) < 2:
+        return None
+    column = spec.space.names.index(name)
+    positions = spec.space.encode([{name: value} for value in values])[:, column]
+    shares = GUESSED_SAVING ** np.arange(1.0 - len(values), 1)
+    if not spec.parameters[name].is_label and min(numbers := np.array(values, float)) > 0:
+        shares = np.minimum(numbers / numbers[-1], numbers[-1] / numbers)  # cells, or their size
+    return Fidelity(column, values, positions, shares)
 
 
 def _price(spec: Spec, points: Array) -> Array:

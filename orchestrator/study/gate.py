@@ -52,6 +52,8 @@ class Gate:
             if not self._room:
                 break
             [params] = self._settle(proposal.point[None], rng)
+            if proposal.level is not None:
+                params = params | dict.fromkeys(self.spec.full, proposal.level)
             earlier = self._earlier(params) if proposal.batch is None else None
             if earlier is None:
                 self._add(params, author=author, **self._details(proposal))

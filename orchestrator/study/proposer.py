@@ -33,7 +33,7 @@ from strategies.space.parameters import Params
 REPEATS_IN = 4  # at most one trial in so many repeats a doubtful or a leading one
 SHAPE_MEMOS = {  # the settings under which a memo keeps its meaning
     "strategy": True,
-    "parameters": {"__all__": {"min", "max", "log", "step", "type", "values", "when"}},
+    "parameters": {"__all__": {"min", "max", "log", "step", "type", "values", "when", "fidelity"}},
     **dict.fromkeys(("minimize", "maximize", "match", "constraints", "candidates"), True),
 }
 
@@ -216,7 +216,14 @@ class Proposer:
         strategy = registry.build(kind, problem, self._options)
         self._takes_shortlist = kind.takes_shortlist
         pool = Feature.NOISE not in kind.handles
-        return strategy, Replay(state, author, pool_replicates=pool, spec=spec, mending=mending)
+        return strategy, Replay(
+            state,
+            author,
+            pool_replicates=pool,
+            spec=spec,
+            mending=mending,
+            shows_coarse=registry.uses_fidelity(kind),
+        )
 
 
 def _exhaustion(state: CampaignState, held: Params, is_limited: bool) -> str:

@@ -120,7 +120,7 @@ class Pruner:
         if reports:
             finite = [{n: v for n, v in each.items() if math.isfinite(v)} for each in reports]
             store.append(records.Reported(trial.id, finite))
-        if not (spec.early_stopping and is_waiting and trial.curve):
+        if not (spec.early_stopping and is_waiting and trial.curve and spec.is_full(trial.params)):
             return True
         if not (self._referee and self._referee.is_current):
             self._referee = _Referee(store, spec.early_stopping)
@@ -200,7 +200,7 @@ class _Referee:
 
     def _catch_up(self) -> None:
         for trial in self._state.finished[self._seen :]:
-            if isinstance(trial, Trial) and trial.curve:
+            if isinstance(trial, Trial) and trial.curve and self._state.spec.is_full(trial.params):
                 course = self._course_of(trial)
                 if trial.state in ("completed", "pruned"):
                     self._learn(trial, course)

@@ -34,9 +34,11 @@ class Replay:
         pool_replicates: bool,
         spec: Spec | None = None,
         mending: Mending | None = None,
+        shows_coarse: bool = False,
     ) -> None:
         self.state, self.spec, self.author = state, spec or state.spec, author
         self.pool_replicates = pool_replicates
+        self._shows_coarse = shows_coarse  # trials below full fidelity
         self._changes = mending.changes if mending else {}
         self._unfinished = mending.unfinished if mending else []  # told once, after the others
         self._early = {trial.id for trial in self._unfinished}
@@ -117,6 +119,8 @@ class Replay:
         is_unscored = trial.state == "pruned" and any(
             goal.name not in trial.results for goal in self.spec.goals
         )
+        if not (self._shows_coarse or self.spec.is_full(trial.params)):
+            return None
         is_lost = trial.state == "failed" and trial.is_lost
         return None if trial.state == "withdrawn" or is_unscored or is_lost else trial
 

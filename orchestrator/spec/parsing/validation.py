@@ -1,5 +1,6 @@
 """Settings become a `Spec` here, or a `Mistake` that says where they are wrong."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,13 +35,16 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
     if isinstance(settings.get("parameters"), dict):
         settings["parameters"] = _with_descriptors(settings, base, past)
     spec = _parse(settings, past)
-    if spec.candidates and not spec.parameters:
+    if spec.candidates and spec.parameters.keys() == spec.full.keys():
         searched = past.spec.parameters if past and past.has_trials else ()
-        settings["parameters"] = parameters_of(plain(spec.candidates), searched)
+        settings["parameters"] = parameters_of(plain(spec.candidates), searched) | settings.get(
+            "parameters", {}
+        )
         spec = _parse(settings, past)
     _check_names(spec)
     _check_execution(spec)
     _check_relations(spec)
+    _check_fidelity(spec)
     if spec.start or spec.candidates or spec.controls:
         read = {
             "start": _start(spec, past),
@@ -124,6 +128,22 @@ def _check_names(spec: Spec) -> None:
         raise Mistake(("budget", "reach"), "needs a single goal. Use trials, time or patience.")
 
 
+def _check_fidelity(spec: Spec) -> None:
+    for place, name in enumerate(spec.full):
+        location, parameter = ("parameters", name, "fidelity"), spec.parameters[name]
+        rules = [*spec.conditions.values(), *spec.scoring.known]
+        if place:
+            first = next(iter(spec.full))
+            message = f"{first} is already the fidelity. Keep one, and derive the other from it."
+            raise Mistake(location, message)
+        if parameter.when or parameter.per_batch or any(name in each.names for each in rules):
+            raise Mistake(
+                location,
+                "any point may be run at any level, so it cannot have `when` or `per_batch`, or "
+                "be named in a condition or a constraint on parameters. Remove that.",
+            )
+
+
 def _check_cost(spec: Spec) -> None:
     if spec.budget.cost and not spec.cost:
         message = "needs a `cost`: seconds, steps, a result's name or an expression. Add one."
@@ -191,7 +211,7 @@ def _start(spec: Spec, past: Past | None) -> Rows:
     for index, given in enumerate(spec.start):
         with _at("start", index):
             rest = _rest_of_start(spec, given, past.spec.start if past and past.has_trials else [])
-            params = read_point(spec, given, tolerance=0, over=rest)
+            params = read_point(spec, spec.full | given, tolerance=0, over=rest)
         if broken := [each.text for each in spec.scoring.known if not each.is_kept_by(params)]:
             raise Mistake(("start", index), f"breaks the constraint {broken[0]}. Change either.")
         points.append(params)
@@ -229,7 +249,7 @@ def _candidates(spec: Spec) -> Rows:
     rows: dict[tuple[Any, ...], dict[str, Any]] = {}
     for index, given in enumerate(plain(spec.candidates)):
         with _at("candidates", index):
-            row = read_point(spec, given, tolerance=float("inf"))  # the space drops those outside
+            row = read_point(spec, given | spec.full, math.inf)  # the space drops those outside
         if rows.setdefault(spec.point(row), row) != row:
             message = (
                 "has the same parameters as an earlier row. Add a column that differs to them."
