@@ -338,6 +338,13 @@ class Campaign:
         return found and found | {"params": self.study.given(found["params"])}
 
     @property
+    def fit(self) -> dict[str, Any] | None:
+        """For a misfit: the best parameters' `standard_errors`, and the `unidentifiable` ones."""
+        from orchestrator.analysis.fit import fit_summary
+
+        return self.study.look(fit_summary)
+
+    @property
     def active_constraints(self) -> list[dict[str, Any]]:
         """The constraints that hold the best back, with what relaxing each by 1 would gain."""
         from orchestrator.analysis.predictions import active_constraints

@@ -55,6 +55,7 @@ class Problem:
     workers: int = 1
     synchronous: bool = False
     dispatched: bool = False  # workers are waiting on proposals, rather than a person
+    has_residuals: bool = False  # the only goal is a misfit, and outcomes have its residuals
     is_last: bool = False  # no batch follows, so that nothing is worth learning for later
     lessons: tuple[Lesson, ...] = ()
     price: Callable[[Array], Array] | None = None  # what points cost, if that is known ahead
@@ -105,6 +106,7 @@ class Outcome:
     margin_errors: tuple[float | None, ...] = ()  # as `errors`, for the margins
     cost: float | None = None  # of a whole trial at this point, where that can differ
     foretold: tuple[float, float] | None = None  # if pruned: the final loss's mean and spread
+    residuals: Array | None = None  # the loss is the sum of their squares
 
     @property
     def loss(self) -> float:

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from orchestrator.analysis.fit import Fit
 from orchestrator.errors import CampaignError
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.store import Store
@@ -135,6 +136,9 @@ def recommend(store: Store) -> dict[str, Any] | None:
     """
     if not (contenders := store.incumbents.leaders):
         return None
+    if store.state.spec.fit and len(store.state.spec.goals) == 1:
+        trial = Fit(store, contenders[0]).most_promising(contenders)
+        return {"params": dict(trial.params), "trial": trial.id, "predicted": {}}
     evidence = _evidence(store)
     doubted = {trial.id for trial, _, _ in evidence.mending.slips}
     trial = _most_promising(evidence, [t for t in contenders if t.id not in doubted] or contenders)

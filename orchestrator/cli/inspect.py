@@ -1,6 +1,7 @@
 """Commands that show a campaign and change nothing."""
 
 from contextlib import closing
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -13,7 +14,14 @@ from orchestrator.cli.output import print_json, print_table, say
 from orchestrator.journal import folder as folders
 from orchestrator.journal.storage import Journal
 from orchestrator.journal.trial import SPENT_STATES, State, Trial
-from orchestrator.wording import counted, duration_text, heading, value_text, values_text
+from orchestrator.wording import (
+    counted,
+    duration_text,
+    heading,
+    printable,
+    value_text,
+    values_text,
+)
 
 if TYPE_CHECKING:
     from orchestrator.campaign import Campaign
@@ -99,6 +107,7 @@ def best(file: Path, directory: Path | None, as_json: bool) -> None:
 def print_best(campaign: Campaign, as_json: bool) -> None:
     observed, recommended, pareto = campaign.best, campaign.recommended, campaign.pareto
     spec, active_constraints = campaign.spec, campaign.active_constraints
+    fit = campaign.fit
     if observed is None:
         has_results = campaign.store.state.counts["completed"]
         say("No trial keeps the constraints." if has_results else "No trial has completed yet.")
@@ -110,9 +119,14 @@ def print_best(campaign: Campaign, as_json: bool) -> None:
                 "pareto": [trial.to_json() for trial in pareto],
                 "active_constraints": active_constraints,
             }
+            | ({"fit": fit} if fit else {})
         )
     elif observed:
-        _print_answer(observed, recommended, spec)
+        _print_answer(observed, recommended, spec, fit["standard_errors"] if fit else {})
+        if fit:
+            from orchestrator.analysis.fit import remarks
+
+            click.echo("".join(f"\n{printable(line)}\n" for line in remarks(fit)), nl=False)
         if observed.dir:
             click.echo(f"\nThe files of trial {observed.id} are in {observed.dir}")
         if len(spec.goals) > 1:
@@ -124,7 +138,7 @@ def print_best(campaign: Campaign, as_json: bool) -> None:
             click.echo(f"\nActive constraint {active['constraint']}{worth if gain else ''}")
 
 
-def _print_answer(observed: Trial, recommended: Any, spec: Spec) -> None:
+def _print_answer(observed: Trial, recommended: Any, spec: Spec, errors: dict[str, Any]) -> None:
     """Both answers side by side: a row for each parameter and result."""
     recommended = recommended or {"params": {}, "predicted": {}}
     measured = observed.means or observed.results | observed.as_typed
@@ -146,7 +160,13 @@ def _print_answer(observed: Trial, recommended: Any, spec: Spec) -> None:
             ]
         )
     repeats = f", mean of {observed.repeats}" if observed.repeats else ""
-    print_table(rows, ["", f"best observed (trial {observed.id}{repeats})", "recommended"])
+    header = ["", f"best observed (trial {observed.id}{repeats})", "recommended"]
+    if errors:
+        header.append("standard error")
+        texts = {name: "unknown" if e is None else f"{e:.2g}" for name, e in errors.items()}
+        for row, name in zip_longest(rows, observed.params | recommended["params"]):
+            row.append(texts.get(name, ""))
+    print_table(rows, header)
 
 
 def _estimate_text(estimate: dict[str, float] | None, labels: dict[str, float]) -> str:

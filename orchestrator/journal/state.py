@@ -178,6 +178,8 @@ class CampaignState:
                 trial.changed = self.last_record
             for name, value in assumed.items():
                 self._assume(trial, name, value)
+            if spec.fit and (results := spec.scored(trial.results, trial.notes)) != trial.results:
+                trial.results, trial.changed = results, self.last_record
             self._charge(trial)
             self._index(trial)
 
@@ -210,6 +212,7 @@ class CampaignState:
         trial.results |= record.results or {}
         if record.notes:
             trial.notes = (trial.notes or {}) | record.notes
+        trial.results = self.spec.scored(trial.results, trial.notes)
         if params is not None and params != trial.params:
             self._unindex(trial)
             proposed = trial.proposed or trial.params

@@ -4,6 +4,7 @@ import gc
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -197,6 +198,8 @@ class Store:
 
     def summary(self) -> Summary:
         state, best = self.state, self.incumbents.best
+        if best and state.spec.fit:
+            best = replace(best, notes=state.spec.without_curves(best.notes))
         running = (trial for trial in state.open.values() if trial.state == "running")
         summary: Summary = {
             "id": state.id,

@@ -13,6 +13,7 @@ from orchestrator.report.outlook import outlooks
 from orchestrator.report.sections import (
     comparison,
     effects,
+    fit,
     maps,
     operations,
     progress,
@@ -36,6 +37,7 @@ def compose(subjects: Sequence[Subject], pair: Sequence[str] | None) -> Page:
         maps.check_pair(subject, pair)
     models = outlooks(subject)
     sections = [
+        fit.section(subject),
         tradeoffs.front_section(subject),
         progress.section(subject),
         maps.section(subject, models, pair),

@@ -14,10 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.errors import CampaignError
 from orchestrator.journal.state import CampaignState
 from orchestrator.sheets.exports import FAILED, PRUNED, UNFINISHED
 from orchestrator.sheets.layout import CAMPAIGN, TRIAL, Layout, setting_names
 from orchestrator.spec.parameter import ParameterSpec
+from orchestrator.spec.parsing.targets import told_curve
 from orchestrator.spec.readings import beyond_the_sign, side_of
 from orchestrator.spec.values.choices import meaning_of, name_of
 from orchestrator.tables.cells import (
@@ -49,6 +51,7 @@ class Entry:
     params: dict[str, Any] = field(default_factory=dict)
     results: dict[str, Decimal] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
+    curves: dict[str, Any] = field(default_factory=dict)  # with their grids
     error: str | None = None
     is_pruned: bool = False  # another tool stopped it early
     candidate: tuple[str, dict[str, Any]] | None = None  # a column, and the candidate it names
@@ -69,7 +72,7 @@ class Entry:
 
     @property
     def has_outcome(self) -> bool:
-        return bool(self.results or self.error or self.is_pruned)
+        return bool(self.results or self.curves or self.error or self.is_pruned)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -90,7 +93,7 @@ class EntryReader:
         self.table, self.state, self.spec = table, state, state.spec
         self.layout = Layout(table, self.spec)
         self.columns = columns = self.layout.columns
-        self._measured = [name for name in self.spec.measured_names if name in columns]
+        self._measured = [name for name in self.spec.told_names if name in columns]
         given = {name: each for name, each in self.spec.whole.items() if name in columns}
         self._labels = {name: _Labels(each) for name, each in given.items() if each.is_label}
         numeric = [*(name for name in given if name not in self._labels), *self._measured]
@@ -132,6 +135,7 @@ class EntryReader:
         for name, columns in self.layout.replicates.items():
             if name not in entry.results:
                 self._read_replicates(entry, name, columns)
+        self._read_curves(entry)
         self._read_state(entry)
         for name, candidates in self._candidates_by_name.items():
             if candidate := candidates.get(key(cells[name])):
@@ -140,6 +144,14 @@ class EntryReader:
                     n: candidate[n] for n in candidate if n in self.spec.parameters
                 } | entry.params
         return entry
+
+    def _read_curves(self, entry: Entry) -> None:
+        for name in self.spec.fit.curves if self.spec.fit else ():
+            try:
+                if cell := entry.notes.pop(name, None):
+                    entry.curves |= told_curve(name, cell, self.spec)
+            except CampaignError as why:
+                self.table.object_to_row(entry.number, str(why))
 
     def _parameter(self, entry: Entry, name: str, cell: str) -> None:
         if name in self._labels:
@@ -150,7 +162,7 @@ class EntryReader:
             entry.params[name] = self._number(name, cell, lambda v: parameter.allows(float(v)))
 
     def _result(self, entry: Entry, name: str, cell: str) -> None:
-        is_needed = name in self.spec.scoring.required
+        is_needed = name in self.spec.awaited_names
         is_optional = not is_needed or self._has_ended_early(entry)
         is_answer = key(cell) in map(key, self.spec.labels_of(name))  # which may be `fail`
         if (why := None if is_answer else failure(cell)) and is_needed:

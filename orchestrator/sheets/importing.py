@@ -214,7 +214,10 @@ class _Import:
     def _update(self, entry: Entry, trial: Trial, changes: dict[str, Any]) -> None:
         as_run = checked_params(self.reader, entry, changes, trial.params)
         results = {} if entry.is_pruned else checked_results(self.reader, entry, trial.results)
-        reading = Reading(results, self._notes(entry, trial), entry.error, is_typed=True)
+        reading = Reading(
+            results, self._notes(entry, trial) | entry.curves, entry.error, is_typed=True
+        )
+        reading.results = self.spec.scored(results, entry.curves)
         for name, conflict in telling.conflicts(trial, reading, as_run):
             way_out = f"If the record is the wrong one, use `amend --trial {trial.id}`."
             if earlier := self._row_that_told.get(trial.id):
@@ -241,7 +244,7 @@ class _Import:
 
     def _add(self, entry: Entry) -> None:
         params = checked_params(self.reader, entry, entry.params, {})
-        answer = entry.notes | checked_results(self.reader, entry, {})
+        answer = entry.notes | entry.curves | checked_results(self.reader, entry, {})
         if self.table.is_faulty(entry.number):
             return
         try:

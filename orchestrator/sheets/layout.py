@@ -35,6 +35,7 @@ class Names:
 
     def __init__(self, spec: Spec) -> None:
         self._results, self._settings = spec.result_names, [TRIAL, *setting_names(spec)]
+        self._takes_curves = bool(spec.fit and spec.fit.curves)  # their columns come as notes
         self.all = [TRIAL, CAMPAIGN, *setting_names(spec), *spec.measured_names]
         self._by_key = dict.fromkeys(_TRIAL_HEADINGS, TRIAL) | {key(n): n for n in self.all}
         self._wells = _WELL_HEADINGS if spec.plate else ()
@@ -72,7 +73,8 @@ class Names:
 
     def suffice(self, found: set[str]) -> bool:
         """Whether these make a header: a result, and a trial id or parameter to go with it."""
-        return not (found.isdisjoint(self._results) or found.isdisjoint(self._settings))
+        has_result = self._takes_curves or not found.isdisjoint(self._results)
+        return has_result and not found.isdisjoint(self._settings)
 
 
 class Layout:

@@ -41,6 +41,7 @@ def read_corrections(
     old = state.trial(trial)
     reader, entry = _read(state, values)
     corrected = {name: as_value(v) for name, v in (entry.params | entry.results).items()}
+    corrected |= entry.curves
     for name, text in entry.notes.items():
         corrected[name] = text
         if name in entry.results:  # a bound, or a yes or no

@@ -94,7 +94,8 @@ def check_output(path: Path) -> None:
 def plate(state: CampaignState, trials: Sequence[Trial]) -> Sheet:
     """What to run, with an empty column for each result."""
     spec = state.spec
-    names = [*setting_names(spec), *spec.result_names]
+    names = [*setting_names(spec), *(spec.fit.curves if spec.fit else ())]
+    names += filter(spec.told_names.__contains__, spec.result_names)
     values = [
         printed_params(spec, state.trials[trial.id].params) | trial.results | trial.as_typed
         for trial in trials
@@ -116,14 +117,14 @@ def export(state: CampaignState, trials: Sequence[Trial]) -> Sheet:
     """Everything on record, unrounded. Telling it back changes nothing."""
     spec = state.spec
     found = [name for trial in trials for name in trial.results]
-    found += [name for trial in trials for name in trial.notes or ()]
+    found += [name for trial in trials for name in spec.without_curves(trial.notes)]
     found += [name for trial in trials if trial.well for name in (BATCH, WELL)]
     names = list(dict.fromkeys([*setting_names(spec), *spec.result_names, *found]))
     names = [name for name in names if name not in (TRIAL, CAMPAIGN)]
     details = [detail_heading(detail, names) for detail in DETAILS]
 
     def row(trial: Trial) -> list[Any]:
-        notes = {name: cell_text(note) for name, note in (trial.notes or {}).items()}
+        notes = {name: cell_text(note) for name, note in spec.without_curves(trial.notes).items()}
         values = (
             _places(trial, spec.result_names)
             | notes

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from orchestrator.spec.misfit import MISFIT, Misfit
 from strategies.space.expressions import Relation
 
 type Results = Mapping[str, float]
@@ -35,8 +36,9 @@ class Scoring:
         constraints: Sequence[Relation],
         results: Sequence[str],
         optional: Collection[str] = (),
+        fit: Misfit | None = None,
     ) -> None:
-        self.goals = goals
+        self.goals, self.fit = goals, fit
         self.constraints = constraints
         measured = set(results)
         self.known = [each for each in constraints if measured.isdisjoint(each.names)]
@@ -50,7 +52,11 @@ class Scoring:
         self.required = [name for name in self.needed if name not in optional]  # to complete it
 
     def missing(self, results: Results) -> list[str]:
-        return [name for name in self.required if name not in results]
+        missing = [name for name in self.required if name not in results]
+        if self.fit and MISFIT in missing:  # nobody gives that: name what it is made of
+            parts = [name for name in self.fit.targets if name not in results]
+            return list(dict.fromkeys([*parts, *(n for n in missing if n != MISFIT)])) or missing
+        return missing
 
     def losses(self, results: Results) -> tuple[float, ...]:
         """A goal that was not measured counts as the worst there can be."""

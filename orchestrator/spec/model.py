@@ -18,6 +18,7 @@ from orchestrator.spec.fields import Duration, Name, Names, Section, Texts, shor
 from orchestrator.spec.goals import Goal, Pricing, Scoring
 from orchestrator.spec.knowledge.guess import guessed_point
 from orchestrator.spec.knowledge.lessons import MOST_SOURCES, LessonSpec, named_sources
+from orchestrator.spec.misfit import MISFIT, MOST_APART, Misfit, TargetSetting
 from orchestrator.spec.parameter import TOLERATED_EXCESS, ParameterSpec
 from orchestrator.spec.values.choices import Choices, as_given, as_stored
 from strategies.space.cube import Space
@@ -63,6 +64,8 @@ class ResultSpec(Section):
     """For a command: the file in the trial's folder that holds it."""
     pattern: str | None = None
     """For a command: a regular expression whose first group is the number."""
+    column: str | int | None = None
+    """For a command: the column of that file which holds a curve, by name or number."""
 
 
 class Budget(Section):
@@ -181,8 +184,10 @@ class Spec(ExecutionSpec):
     """What may be varied."""
     minimize: Names = []
     maximize: Names = []
-    match: dict[Name, float] = {}
-    """Results that should come close to a target."""
+    match: dict[Name, TargetSetting] = {}
+    """Results that should come close to a target: a number, or a curve in a list or a file."""
+    misfit: bool | None = None
+    """Join the targets into one goal. By default so with a curve, or more than four numbers."""
     results: Annotated[
         dict[Name, ResultSpec], shorthand(_results, list[str] | dict[str, ResultSpec | None])
     ] = {}
@@ -288,7 +293,7 @@ class Spec(ExecutionSpec):
         goals = (
             *(Goal(name, "minimize") for name in self.minimize),
             *(Goal(name, "maximize") for name in self.maximize),
-            *(Goal(name, "match", target) for name, target in self.match.items()),
+            *([Goal(MISFIT, "minimize")] if self.fit else self._matches),
         )
         return tuple(sorted(goals, key=lambda goal: goal.name in self.optional))
 
@@ -312,13 +317,45 @@ class Spec(ExecutionSpec):
         low, high = declared.min, declared.max
         return -math.inf if low is None else low, math.inf if high is None else high
 
+    @property
+    def _matches(self) -> list[Goal]:
+        return [Goal(name, "match", target.value or 0) for name, target in self.match.items()]
+
+    @cached_property
+    def fit(self) -> Misfit | None:
+        """The targets as one goal, if they are joined."""
+        names = {*self.parameters, *self.minimize, *self.maximize, *self.match, *self.results}
+        is_many = len(self.match) > MOST_APART and MISFIT not in names
+        needs_one = any(target.values or target.se for target in self.match.values())
+        is_joined = needs_one or (is_many if self.misfit is None else self.misfit)
+        return Misfit(self.match, self.units) if self.match and is_joined else None
+
+    def without_curves(self, notes: dict[str, Any] | None) -> dict[str, Any]:
+        """For places that have no room for long lists."""
+        lists = self.fit.lists if self.fit else ()
+        return {n: v for n, v in (notes or {}).items() if not (n in lists and type(v) is list)}
+
+    def scored(self, results: dict[str, float], notes: dict[str, Any] | None) -> dict[str, float]:
+        """These results with the misfit that they and the curves among the notes have, if any."""
+        if not self.fit:
+            return results
+        rest = {name: value for name, value in results.items() if name != MISFIT}
+        misfit = self.fit.of((notes or {}) | rest)
+        return rest if misfit is None else {MISFIT: misfit} | rest
+
     @cached_property
     def result_names(self) -> tuple[str, ...]:
         """The goals, then the other declared results and the context."""
-        names = [*(goal.name for goal in self.goals), *self.results, *self.context]
+        names = [*(goal.name for goal in self.goals), *self.match, *self.results, *self.context]
         if self.cost and self.cost.isidentifier() and self.cost not in ("seconds", "steps"):
             names += [self.cost] * (self.cost not in self.parameters)
-        return tuple(dict.fromkeys(names))
+        curves = self.fit.curves if self.fit else ()
+        return tuple(name for name in dict.fromkeys(names) if name not in curves)
+
+    @cached_property
+    def awaited_names(self) -> tuple[str, ...]:
+        """What an objective or a person must give to complete a trial."""
+        return tuple(self.scoring.missing({}))
 
     @cached_property
     def measured_names(self) -> tuple[str, ...]:
@@ -328,6 +365,11 @@ class Spec(ExecutionSpec):
         return tuple(name for name in names if name not in self.parameters)
 
     @cached_property
+    def told_names(self) -> tuple[str, ...]:
+        """Those without the misfit, which is worked out."""
+        return tuple(name for name in self.measured_names if not (self.fit and name == MISFIT))
+
+    @cached_property
     def is_synchronous(self) -> bool:
         return self.synchronous or any(each.per_batch for each in self.parameters.values())
 
@@ -335,7 +377,7 @@ class Spec(ExecutionSpec):
     def scoring(self) -> Scoring:
         optional = {name for name, each in self.results.items() if each.optional}
         constraints = list(map(self.relation, self.constraints))
-        return Scoring(self.goals, constraints, self.result_names, optional)
+        return Scoring(self.goals, constraints, self.result_names, optional, self.fit)
 
     @cached_property
     def pricing(self) -> Pricing:

@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.errors import shown
+from orchestrator.spec.misfit import Misfit, NotFinite, Unmatched
 
 if TYPE_CHECKING:
     from orchestrator.spec.model import Spec
@@ -30,6 +31,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         if isinstance(value, Mapping):
             return {str(name): plain(each, depth + 1) for name, each in value.items()}
         if isinstance(value, list | tuple):
+            if set(map(type, value)) == {float}:  # a long curve
+                return list(value)
             return [plain(each, depth + 1) for each in value]
         if hasattr(value, "tolist"):  # NumPy, PyTorch and their like
             return plain(value.tolist(), depth + 1)
@@ -47,8 +50,8 @@ class Reading:
 
 def read_answer(answer: Any, spec: Spec) -> Reading:
     """Numbers become results and the rest notes. A bare number is the only needed result."""
-    answer, required = plain(answer), spec.scoring.required
-    if isinstance(answer, list) and len(answer) == 1:
+    answer, required = plain(answer), spec.awaited_names
+    if isinstance(answer, list) and len(answer) == 1 and not _is_curve(answer, spec):
         [answer] = answer
     if not isinstance(answer, dict):
         if len(required) > 1 and answer is not None:
@@ -56,6 +59,8 @@ def read_answer(answer: Any, spec: Spec) -> Reading:
             return Reading(mistake=f"The result is {shown(answer)}. Give a dict with {names}.")
         answer = {required[0]: answer}
     reading = Reading()
+    if spec.fit:
+        answer = _without_curves(answer, spec.fit, reading)
     for name, value in _within_limits(answer, spec).items():
         if (stated := _stated(name, value, spec)) is not None:
             value, reading.notes[name] = stated
@@ -71,6 +76,7 @@ def read_answer(answer: Any, spec: Spec) -> Reading:
         else:
             wanted = " or ".join(spec.labels_of(name)) or "a number"
             reading.mistake = f"{name} is {shown(value)}, but a result must be {wanted}."
+    reading.results = spec.scored(reading.results, reading.notes)
     return reading
 
 
@@ -95,6 +101,24 @@ def _stated(name: str, value: Any, spec: Spec) -> tuple[float, str] | None:
         return lod if limit.upper() == "LOD" and lod is not None else float(limit), value
     except ValueError:
         return None
+
+
+def _is_curve(answer: list[Any], spec: Spec) -> bool:
+    return bool(spec.fit and spec.fit.curves) and not isinstance(answer[0], list | dict)
+
+
+def _without_curves(answer: dict[str, Any], fit: Misfit, reading: Reading) -> dict[str, Any]:
+    """Curves and their grids go among the notes whole, if they can be compared with a target."""
+    lists = [n for n in answer if n in fit.curves or (n in fit.lists and type(answer[n]) is list)]
+    try:
+        for name in filter(answer.__contains__, fit.curves):
+            fit.simulated(name, answer)
+        reading.notes = {name: _finite(answer[name]) for name in lists}
+    except NotFinite as why:
+        reading.unusable = str(why)
+    except Unmatched as why:
+        reading.mistake = str(why)
+    return {name: value for name, value in answer.items() if name not in lists}
 
 
 def out_of_bounds(name: str, value: float, spec: Spec) -> str | None:

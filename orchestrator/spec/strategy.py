@@ -65,6 +65,7 @@ def problem_of(
         lessons=tuple(each.build(spec.space, goals) for each in spec.learn_from if each.scores),
         price=partial(_price, spec) if spec.pricing.is_known else None,
         fidelity=_fidelity(spec),
+        has_residuals=bool(spec.fit) and len(spec.goals) == 1,
     )
 
 

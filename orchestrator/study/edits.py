@@ -8,6 +8,7 @@ from orchestrator.journal.state import CampaignState
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.fields import Location, Mistake
 from orchestrator.spec.knowledge.brief import in_brief
+from orchestrator.spec.misfit import Misfit, Unmatched
 from orchestrator.spec.model import Spec
 from orchestrator.spec.parameter import is_number
 
@@ -102,13 +103,24 @@ def _check_results(old: Spec, new: Spec, completed: list[Trial]) -> None:
         if completed and {directions.get(goal.name), goal.direction} == {"minimize", "maximize"}:
             message = f"the campaign so far has had to {directions[goal.name]} {goal.name}."
             raise Mistake((goal.direction,), f"{message} Restore that, {START_AGAIN}")
-    for trial in completed if new.scoring.required != old.scoring.required else ():
+    is_rescored = new.scoring.required != old.scoring.required or new.match != old.match
+    for trial in completed if is_rescored else ():
+        results = new.scored(trial.params | trial.results, trial.notes)
         late = {goal.name for goal in new.goals[1:]} & new.optional
-        if missing := [
-            n for n in new.scoring.missing(trial.params | trial.results) if n not in late
-        ]:
+        if missing := [n for n in new.scoring.missing(results) if n not in late]:
+            if new.fit and missing[0] in new.fit.curves:
+                _check_curve(new.fit, trial)
             raise Mistake(
                 (),
                 f"{missing[0]} is now needed, but trial {trial.id} did not measure it. Make it "
                 f"`optional: true`, or `amend` or `withdraw` such trials, {START_AGAIN}",
             )
+
+
+def _check_curve(fit: Misfit, trial: Trial) -> None:
+    for name in filter(trial.others.__contains__, fit.curves):
+        try:
+            fit.simulated(name, trial.others)
+        except Unmatched as why:
+            message = f"does not suit trial {trial.id}: {why} Restore the target, {START_AGAIN}"
+            raise Mistake(("match", name), message) from None

@@ -34,7 +34,9 @@ REPEATS_IN = 4  # at most one trial in so many repeats a doubtful or a leading o
 SHAPE_MEMOS = {  # the settings under which a memo keeps its meaning
     "strategy": True,
     "parameters": {"__all__": {"min", "max", "log", "step", "type", "values", "when", "fidelity"}},
-    **dict.fromkeys(("minimize", "maximize", "match", "constraints", "candidates"), True),
+    **dict.fromkeys(
+        ("minimize", "maximize", "match", "misfit", "constraints", "candidates"), True
+    ),
 }
 
 

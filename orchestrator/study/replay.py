@@ -149,6 +149,8 @@ class Replay:
             outcome.errors = scoring.standard_errors(trial.results)
             if self.spec.match:
                 outcome.undershot = scoring.undershot(trial.results)
+            if self.spec.fit and trial.batch is None:
+                outcome.residuals = self.spec.fit.residuals(trial.others)
             if scoring.measured:
                 margins = scoring.margins(trial.params, trial.results)
                 # Unless it was pruned, a limit is missing only if no trial has measured it.

@@ -20,7 +20,7 @@ def tell(store: Store, trial_id: int, results: Any, params: Given | None = None)
         trial, spec = state.trial(trial_id), state.spec
         echoed, reading = _split(results, spec)
         if trial.is_open and not reading.unusable and not trial.results:
-            _require_a_result(reading, spec.result_names)
+            _require_a_result(reading, spec.result_names, spec)
         return record(store, trial, reading, {**echoed, **(params or {})})
 
 
@@ -37,7 +37,7 @@ def record(store: Store, trial: Trial, reading: Reading, changes: Given) -> Tria
         raise CampaignError(f"Trial {trial.id} {conflict}. To correct the record, use `amend`.")
     news = _news(trial, reading, as_run)
     _refuse_if_running(trial, news, reading)
-    ending = _ending(reading, trial.results | reading.results, spec)
+    ending = _ending(reading, trial, spec)
     _refuse_a_bad_cost(trial, ending, as_run, reading, spec)
     if trial.is_open and ending:
         store.append(records.Ended(id=trial.id, typed=reading.is_typed, **ending, **news))
@@ -76,14 +76,14 @@ def add(
         point, (_, reading) = read_point(state.spec, params), _split(answer, state.spec)
         reading.unusable = error or reading.unusable
         if not (reading.unusable or pruned):
-            _require_a_result(reading, state.spec.result_names)
+            _require_a_result(reading, state.spec.result_names, state.spec)
         body: dict[str, Any] = {
             "results": reading.results,
             "notes": reading.notes | dict(as_typed or {}),
             "typed": reading.is_typed or source is not None,
             "source": source,
         }
-        ending = {"state": "pruned"} if pruned else _ending(reading, reading.results, state.spec)
+        ending = {"state": "pruned"} if pruned else _ending(reading, None, state.spec)
         point = state.spec.with_carried(point)
         store.append(
             records.Imported(params=point, **{k: v for k, v in body.items() if v}, **ending)
@@ -98,7 +98,7 @@ def amend(store: Store, trial_id: int, values: Given, *, error: str | None = Non
         params, reading = _split(values, spec)
         if reading.results:  # a misspelt name would land beside the value that it was to replace
             _require_a_result(
-                reading, [*spec.measured_names, *trial.results, *(trial.notes or ())]
+                reading, [*spec.measured_names, *trial.results, *(trial.notes or ())], spec
             )
         as_run = _as_run(trial, params, spec)
         reading.notes = {n: "" for n in trial.as_typed if n in reading.results} | reading.notes
@@ -107,9 +107,7 @@ def amend(store: Store, trial_id: int, values: Given, *, error: str | None = Non
         _refuse_if_running(trial, news, reading)
         ending: dict[str, Any] = {"state": trial.state, "error": trial.error}
         if reading.unusable or (reading.results and trial.state != "pruned"):
-            ending = {"error": None} | (
-                _ending(reading, trial.results | reading.results, spec) or ending
-            )
+            ending = {"error": None} | (_ending(reading, trial, spec) or ending)
         _refuse_a_bad_cost(trial, ending, as_run, reading, spec)
         if trial.is_open and ending["state"] != trial.state:
             store.append(records.Ended(id=trial.id, **ending, **news))
@@ -167,19 +165,22 @@ def _as_run(trial: Trial, changes: Given, spec: Spec) -> dict[str, Any]:
     return spec.with_carried(read_point(spec, changes, over=trial.params))
 
 
-def _require_a_result(reading: Reading, names: Sequence[str]) -> None:
-    if reading.results.keys().isdisjoint(names):
+def _require_a_result(reading: Reading, names: Sequence[str], spec: Spec) -> None:
+    curves = spec.fit.curves if spec.fit else []
+    if reading.results.keys().isdisjoint(names) and reading.notes.keys().isdisjoint(curves):
         given = next(iter(reading.results | reading.notes), "")
         raise CampaignError(
             f"None of {shown([*reading.results, *reading.notes])} is a result of this campaign. "
-            + suggestion(given, names)
+            + suggestion(given, [*curves, *names])
         )
 
 
-def _ending(reading: Reading, results: dict[str, float], spec: Spec) -> dict[str, Any]:
-    """How a trial with these results ends; nothing while some that it needs are missing."""
+def _ending(reading: Reading, trial: Trial | None, spec: Spec) -> dict[str, Any]:
+    """How a trial with this reading ends; nothing while some that it needs are missing."""
     if reading.unusable:
         return {"state": "failed", "error": reading.unusable}
+    results, notes = (trial.results, trial.notes or {}) if trial else ({}, {})
+    results = spec.scored(results | reading.results, notes | reading.notes)
     return {} if spec.scoring.missing(results) else {"state": "completed"}
 
 

@@ -102,6 +102,11 @@ class Search:
         found = self._first_new(points if self._first is None else self._repair(points))
         return self.near(points[0]) if found is None else self._claim(found)
 
+    def first_untried(self, points: Array) -> Array | None:
+        """The first of these that is new once it has been made allowed."""
+        found = self._first_new(self._repair(points))
+        return None if found is None else self._claim(found)
+
     def sample(self, count: int, box: Box) -> Array:
         """Points spread through the box, or through the allowed region if that is constrained."""
         if self.space.is_constrained:  # repairing points of the box would pile them on its edge

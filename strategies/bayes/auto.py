@@ -8,6 +8,7 @@ import numpy as np
 from strategies.acquisition.improvement import Score
 from strategies.base import Outcome, Problem, Proposal
 from strategies.bayes.batch import Batch
+from strategies.bayes.calibration import FIRST_REACH, Calibration, Record
 from strategies.bayes.caution import caution
 from strategies.bayes.cheap import CheapSearch
 from strategies.bayes.costs import thrift
@@ -36,6 +37,7 @@ class Auto(Modelled):
         self._cheap = CheapSearch(problem)
         self._successes = {"explore": 0.0, "refine": 0.0}  # recent rates of finding a new best
         self._best, self._modelled = np.inf, 0
+        self._descents = Record()
 
     @property
     def start_size(self) -> int:
@@ -43,6 +45,8 @@ class Auto(Modelled):
 
     @property
     def start_reach(self) -> float:
+        if self.problem.has_residuals:
+            return FIRST_REACH
         return 0.5 if self.problem.goals > 1 else START_REACH  # a front's ends lie far apart
 
     def observe(self, outcome: Outcome) -> None:
@@ -53,15 +57,25 @@ class Auto(Modelled):
             self._successes[turn] += LATEST * ((loss < self._best) - self._successes[turn])
             self._modelled += 1
         self._best = min(self._best, loss)
+        self._descents.observe(outcome, loss)
 
     def propose(
         self, count: int, pending: Sequence[Proposal], rng: np.random.Generator
     ) -> list[Proposal]:
+        self._descents.running = [(each.memo or {}).get("descent") for each in pending]
         if self._cheap.pays:
             return self._cheap.propose(count, pending, rng)
         return super().propose(count, pending, rng)
 
     def propose_by_model(self, batch: Batch, count: int) -> list[Proposal]:
+        fitting = []
+        if self.problem.has_residuals:
+            calibration = Calibration(batch, self._descents)
+            fitting = list(filter(None, (calibration.propose() for _ in range(count))))
+        rest = count - len(fitting)
+        return fitting + (self._search_globally(batch, rest) if rest else [])
+
+    def _search_globally(self, batch: Batch, count: int) -> list[Proposal]:
         rows, risk = np.arange(len(self.history)), self._bonus(batch)
         if has_front(self.problem):
             turns = Turns(batch, rows, risk)

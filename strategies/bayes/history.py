@@ -31,6 +31,8 @@ class History:
                 ("pruned", float),
                 ("cost", float),
                 ("restart", int),
+                ("descent", int),
+                ("residuals", object),
             ],
         )
 
@@ -63,6 +65,18 @@ class History:
         """The number of the restart that proposed each; 0 for the main search."""
         return self._column("restart")
 
+    @property
+    def descents(self) -> Array:
+        """The same, for descents on the residuals."""
+        return self._column("descent")
+
+    @property
+    def has_residuals(self) -> Mask:
+        return np.array([each is not None for each in self._column("residuals")])
+
+    def residuals(self, rows: Rows) -> Array:
+        return np.array(self._column("residuals")[rows].tolist())
+
     def add(self, outcome: Outcome) -> None:
         self.tried.update(keys([outcome.point]))
         if outcome.repeated or not np.isfinite(outcome.point).all():
@@ -81,6 +95,8 @@ class History:
             outcome.pruned and not foretold,
             np.nan if outcome.cost is None else outcome.cost,
             (outcome.memo or {}).get("restart", 0),
+            (outcome.memo or {}).get("descent", 0),
+            outcome.residuals,
         )
         self._size += 1
         self.count += 1

@@ -11,7 +11,7 @@ from pathlib import Path
 from subprocess import TimeoutExpired
 from typing import Any
 
-from orchestrator.errors import shown
+from orchestrator.errors import CampaignError, shown
 from orchestrator.execution.objective.logs import Log
 from orchestrator.execution.objective.messages import (
     Command,
@@ -151,6 +151,9 @@ class CommandRunner(Runner):
         else:
             answer = _json_object(self._last_line) or {}
         for name, (file, pattern) in self._command.extracted.items():
+            if name in self._command.curves:
+                answer |= self._curve(name, file or "", pattern)
+                continue
             found = self._printed.get(name)
             if file:
                 text = self._read(file)
@@ -164,6 +167,16 @@ class CommandRunner(Runner):
         if not answer:
             raise NoAnswer(NO_RESULT)
         return answer
+
+    def _curve(self, name: str, file: str, pattern: str | None) -> dict[str, list[float]]:
+        text = self._read(file)
+        if pattern:
+            found = re.finditer(pattern, text, re.MULTILINE)
+            return {name: [self._number(name, each[min(each.re.groups, 1)]) for each in found]}
+        try:
+            return self._command.curves[name].read(self._folder / file)
+        except CampaignError as why:
+            raise NoAnswer(self.redactor.text(f"{name} in {file}: {why}")) from None
 
     def _number(self, name: str, text: str) -> float:
         try:

@@ -25,6 +25,7 @@ from orchestrator.execution.objective.messages import Command, Function, Job
 from orchestrator.execution.objective.receipts import RESULT_FILE
 from orchestrator.spec.fields import Mistake
 from orchestrator.spec.model import Spec
+from orchestrator.spec.parsing.targets import curve_file
 from orchestrator.tracking.destination import absolute_uri
 
 type Watched = dict[Path, str]
@@ -68,7 +69,7 @@ def portable_job(
         secrets={},
         timeout=spec.timeout,
         restart_after=spec.restart_after,
-        required=(*spec.scoring.required, *spec.pricing.results),
+        required=(*spec.awaited_names, *spec.pricing.results),
         rungs=spec.early_stopping.rungs if spec.early_stopping else None,
         files=[*spec.files, *own_strategy],
         artifacts=spec.artifacts,
@@ -240,7 +241,8 @@ def _from_command(spec: Spec, base: Path) -> tuple[Command, Fingerprint, Watched
     parts |= {name: fingerprint.digest(content) for name, (content, _) in templates.items()}
     if installed := not _is_path(arguments[0]) and shutil.which(arguments[0]):
         parts[arguments[0]] = digest_of(Path(installed))
-    return Command(arguments, templates, needs, extracted), parts, watched | called_files
+    curves = {n: curve_file(n, spec) for n in extracted if spec.fit and n in spec.fit.curves}
+    return Command(arguments, templates, needs, extracted, curves), parts, watched | called_files
 
 
 def _arguments(spec: Spec) -> tuple[list[str], list[frozenset[str]]]:

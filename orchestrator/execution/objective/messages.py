@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from orchestrator.spec.execution import Rungs
+    from orchestrator.tables.curves import CurveFile
 
 type Report = dict[str, float]  # metrics, and the "step" at which they were measured
 
@@ -28,6 +29,7 @@ class Command:
     templates: dict[str, tuple[bytes, int]]  # content and mode, by the name of the copy
     needs: list[frozenset[str]]  # each argument is left out unless these parameters are active
     extracted: dict[str, tuple[str | None, str | None]]  # the file and pattern of results
+    curves: dict[str, CurveFile] = field(default_factory=dict)  # those that are lists
 
 
 @dataclass(frozen=True)

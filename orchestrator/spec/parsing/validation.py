@@ -15,6 +15,7 @@ from orchestrator.spec.fields import Location, Mistake
 from orchestrator.spec.knowledge.descriptors import described
 from orchestrator.spec.messages import first_mistake
 from orchestrator.spec.model import Past, Rows, Spec
+from orchestrator.spec.parsing.targets import check_targets, with_curves_read
 from orchestrator.spec.points import parameters_of, read_point, read_value
 from orchestrator.spec.readings import plain
 from orchestrator.spec.strategy import check_strategy
@@ -34,6 +35,8 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
             settings["candidates"] = read_candidates(base / table)
     if isinstance(settings.get("parameters"), dict):
         settings["parameters"] = _with_descriptors(settings, base, past)
+    if "match" in settings:
+        settings["match"] = with_curves_read(settings["match"], base, past)
     spec = _parse(settings, past)
     if spec.candidates and spec.parameters.keys() == spec.full.keys():
         searched = past.spec.parameters if past and past.has_trials else ()
@@ -41,6 +44,7 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
             "parameters", {}
         )
         spec = _parse(settings, past)
+    check_targets(spec)
     _check_names(spec)
     _check_execution(spec)
     _check_relations(spec)

@@ -1,0 +1,1 @@
+"""Fitting curves: `auto` beside SciPy's `least_squares` and DFO-LS."""
