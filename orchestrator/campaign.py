@@ -163,7 +163,7 @@ class Campaign:
         fresh: bool = False,
         **options: Any,
     ) -> Trial | None:
-        """Evaluate on Ray until the budget is met, and return the best trial."""
+        """Evaluate, on Ray or as `jobs`, until the budget is met, and return the best trial."""
         from orchestrator.execution.driver import run
         from orchestrator.execution.objective.job import make_job
 
@@ -216,7 +216,16 @@ class Campaign:
         is_running = folders.is_running(self.folder)
         if is_running:
             self.store.append(records.StopRequested(now=now))
-        return is_running
+        return is_running or (now and self._cancel_jobs(everything=True))
+
+    def _cancel_jobs(self, *, everything: bool) -> bool:
+        """Those that are no longer wanted, or all, if there is no run to do it."""
+        if not folders.jobs_out(self.folder):
+            return False
+        from orchestrator.execution.batch.launch import cancel_unattended
+
+        self.store.refuse_if_for_looking()
+        return cancel_unattended(self.folder, everything=everything) > 0
 
     def logs(self, trial: int | None = None) -> dict[int, str]:
         """What each trial has printed, or just one, by id."""
@@ -293,7 +302,9 @@ class Campaign:
 
     def withdraw(self, trial: int, why: str | None = None) -> Trial:
         """Leave a trial out of the budget, the best and the model."""
-        return self._written(self.study.withdraw(trial, why))
+        withdrawn = self.study.withdraw(trial, why)
+        self._cancel_jobs(everything=False)
+        return self._written(withdrawn)
 
     def _written[Answer](self, answer: Answer) -> Answer:
         if self.store.state.spec.tracking:

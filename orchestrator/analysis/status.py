@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from orchestrator.journal.folder import away_at, is_running
-from orchestrator.journal.summary import Summary
+from orchestrator.journal.folder import JOB_BEGAN, JOBS, away_at, is_running, jobs_out
+from orchestrator.journal.summary import JobsOut, Summary
 from orchestrator.wording import value_text
 
 OVERDUE_FACTOR = 10  # times the median trial
@@ -17,7 +17,9 @@ def status(summary: Summary, folder: Path) -> dict[str, Any]:
     """The summary, with whether a coordinator is running and which of its trials seem stuck."""
     running = is_running(folder)
     stuck = overdue(summary) if running else []
-    place = {"folder": str(folder), "cluster": away_at(folder)}
+    place: dict[str, Any] = {"folder": str(folder), "cluster": away_at(folder)}
+    if "jobs" in summary and not running:
+        place["jobs"] = _jobs_now(summary["jobs"], folder)
     return {**summary, **place, "running": running, "overdue": stuck}
 
 
@@ -36,6 +38,23 @@ def cost_text(summary: Mapping[str, Any]) -> str:
     unit = summary["units"].get(of, of if of in ("seconds", "steps") else "")
     spent = value_text(summary["cost"]["spent"]) + (f" of {value_text(most)}" if most else "")
     return f"{spent} {unit}".strip()
+
+
+def jobs_text(summary: Mapping[str, Any]) -> str | None:
+    if not (jobs := summary.get("jobs")):
+        return None
+    reasons = f" ({', '.join(jobs['reasons'])})" if jobs["reasons"] else ""
+    ended = f", {jobs['ended']:,} to collect" if jobs.get("ended") else ""
+    return f"{jobs['running']:,} running, {jobs['queued']:,} queued{reasons}{ended}"
+
+
+def _jobs_now(last_seen: JobsOut, folder: Path) -> dict[str, Any]:
+    """With no run to follow them, their folders are fresher than the journal."""
+    out = jobs_out(folder)
+    queued = sum(not (folder / JOBS / name / JOB_BEGAN).exists() for name in out)
+    ended = max(last_seen["queued"] + last_seen["running"] - len(out), 0)
+    reasons = last_seen["reasons"] if queued else []
+    return {"queued": queued, "running": len(out) - queued, "ended": ended, "reasons": reasons}
 
 
 def activity(state: dict[str, Any]) -> str:

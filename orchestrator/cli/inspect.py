@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from orchestrator.analysis.status import activity, cost_text
+from orchestrator.analysis.status import activity, cost_text, jobs_text
 from orchestrator.analysis.status import status as status_of
 from orchestrator.cli.options import campaign_argument, json_option, load, read_assignments
 from orchestrator.cli.output import print_json, print_table, say
@@ -71,6 +71,8 @@ def status_rows(state: dict[str, Any]) -> list[tuple[str, str]]:
     ]
     if "cost" in state:
         rows.append(("cost", cost_text(state)))
+    if jobs := jobs_text(state):
+        rows.append(("jobs", jobs))
     if best:
         results = {
             name: best.get("means", best["results"]).get(name, "?") for name in state["goals"]

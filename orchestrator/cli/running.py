@@ -56,6 +56,7 @@ def check(
 @set_option
 @click.option("--address", metavar="HOST:PORT", help="Join this Ray cluster, or `auto`.")
 @click.option("--same-objective", is_flag=True, help="Keep the results, though the code changed.")
+@click.option("--once", is_flag=True, help="Under `jobs`: collect, submit what fits, and exit.")
 @fresh_option
 @json_option
 def run(
@@ -64,6 +65,7 @@ def run(
     changes: tuple[str, ...],
     address: str | None,
     same_objective: bool,
+    once: bool,
     as_json: bool,
     **settings: Any,
 ) -> None:
@@ -78,7 +80,7 @@ def run(
     campaign = load(file, directory, set=changes, **settings)
     answer = partial(print_best, campaign, as_json)
     try:
-        campaign.run(address=address, same_objective=same_objective, when_done=answer)
+        campaign.run(address=address, same_objective=same_objective, once=once, when_done=answer)
     except KeyboardInterrupt:
         say("Run it again to continue.")
         raise click.exceptions.Exit(INTERRUPTED) from None
@@ -98,7 +100,8 @@ def stop(file: Path, directory: Path | None, now: bool) -> None:
     has_begun = folders.has_journal(folder)  # opened by its folder, it adopts no edit of the file
     campaign = load(folder if has_begun else file, directory, look=not has_begun, offline=True)
     if not campaign.stop(now=now):
-        say("The campaign is not running.")
+        left = " It has jobs out, which --now cancels." if folders.jobs_out(folder) else ""
+        say(f"The campaign is not running.{left}")
     elif now:
         say("Stopping now.")
     else:

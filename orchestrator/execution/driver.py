@@ -21,6 +21,7 @@ from orchestrator.execution.objective.process_tree import IS_SUPPORTED
 from orchestrator.execution.progress import Display
 from orchestrator.execution.scheduling.messages import Failed, Finished, Launch, News, Refused
 from orchestrator.journal import folder as folders
+from orchestrator.journal.state import CampaignState
 from orchestrator.journal.store import Store
 from orchestrator.journal.summary import Stop
 from orchestrator.study.stopping import reason_to_end
@@ -45,6 +46,7 @@ def run(
     *,
     address: str | None = None,
     same_objective: bool = False,
+    once: bool = False,
     progress: bool = True,
     when_done: Callable[[], None] = lambda: None,
 ) -> None:
@@ -57,16 +59,26 @@ def run(
             "`run` needs Linux or macOS. On Windows, run it inside WSL, "
             "or run the trials yourself with `ask` and `tell`."
         )
-    signals = _Signals()
+    has_jobs = store.state.spec.jobs is not None
+    if once and not has_jobs:
+        raise CampaignError("--once needs `jobs`, since Ray's trials end with their run.")
+    if address and has_jobs:
+        raise CampaignError("`jobs` uses no Ray. Use `run` with no address, or remove `jobs`.")
+    signals = _Signals(leaves_on_term=has_jobs)
     if is_wanted(store, job, same_objective=same_objective):
         mirror.nudge()
         launch = Launch(socket.gethostname(), os.getpid(), job.fingerprint)
         with Display(is_shown=progress) as display, signals:
-            from orchestrator.execution.ray.launch import run_on_ray
-
             watch = partial(_watch, mirror, display, signals)
-            # Ray puts in signal handlers of its own.
-            outcome = run_on_ray(store, job, launch, watch, address, signals.listen)
+            if has_jobs:
+                from orchestrator.execution.batch.launch import run_as_jobs
+
+                outcome = run_as_jobs(job, launch, watch, signals.is_terminated, once=once)
+            else:
+                from orchestrator.execution.ray.launch import run_on_ray
+
+                # Ray puts in signal handlers of its own.
+                outcome = run_on_ray(store, job, launch, watch, address, signals.listen)
         store.refresh()
         match outcome:
             case Refused():
@@ -85,12 +97,13 @@ def is_wanted(store: Store, job: Job, *, same_objective: bool) -> bool:
     """Whether there is anything to run. If a run may not start, that is raised."""
     _refuse_if_running(store, job.folder)
     state = store.refresh()
+    _refuse_to_abandon_jobs(state, job.folder)
     if not same_objective:
         refuse_if_changed(state, job.fingerprint)
     if not state.spec.budget.model_dump(exclude_none=True):
         log.info("There is no budget, so the run goes on until it is stopped.")
     is_tidy = not state.run or (state.run.get("ended") and not state.run["error"])
-    if is_tidy and (met := reason_to_end(store, state.elapsed)):
+    if is_tidy and not state.counts["running"] and (met := reason_to_end(store, state.elapsed)):
         log.info("Nothing to run (%s). Raise the budget to go on.", met)
         return False
     return True
@@ -105,6 +118,16 @@ def _watch(mirror: Follower, display: Display, signals: _Signals, news: News) ->
     if news.summary:
         display.show(news.summary)
     return stop
+
+
+def _refuse_to_abandon_jobs(state: CampaignState, folder: Path) -> None:
+    scheduler = state.spec.jobs and state.spec.jobs.scheduler
+    for name in folders.jobs_out(folder):
+        if (other := name.partition("-")[0]) != scheduler:
+            raise CampaignError(
+                f"The campaign still has {other} jobs out. Put `jobs` back until they have ended, "
+                "or cancel them with `orchestrator stop --now`."
+            )
 
 
 def _refuse_if_running(store: Store, folder: Path) -> None:
@@ -138,8 +161,10 @@ class _Signals:
 
     NUMBERS = (signal.SIGINT, signal.SIGTERM)
 
-    def __init__(self) -> None:
+    def __init__(self, *, leaves_on_term: bool) -> None:
+        """With `leaves_on_term`, a TERM stops no trial: it may only be the user logging out."""
         self.received: list[int] = []
+        self._leaves_on_term = leaves_on_term
         self._is_main = threading.current_thread() is threading.main_thread()
         self._before = {number: signal.getsignal(number) for number in self.NUMBERS}
 
@@ -157,13 +182,16 @@ class _Signals:
 
     @property
     def stop(self) -> Stop | None:
-        if not self.received:
+        if not self.received or (self._leaves_on_term and self.is_terminated()):
             return None
         return "soon" if self.received == [signal.SIGINT] else "now"
 
+    def is_terminated(self) -> bool:
+        return signal.SIGTERM in self.received
+
     def pass_on(self) -> None:
         """End the caller as the signal would have, so that a script does not just carry on."""
-        if signal.SIGTERM in self.received:
+        if self.is_terminated():
             raise SystemExit(128 + signal.SIGTERM)
         if self.received:
             raise KeyboardInterrupt

@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.analysis.status import cost_text, overdue
+from orchestrator.analysis.status import cost_text, jobs_text, overdue
 from orchestrator.journal.summary import Stop, Summary
 from orchestrator.wording import counted, duration_text, printable, values_text
 
@@ -30,7 +30,7 @@ class Display:
         is_live = is_shown and self._console.is_terminal and not self._console.is_dumb_terminal
         self._live = (
             Live(
-                Text("Starting Ray…", "dim"),
+                Text("Starting…", "dim"),
                 console=Console(stderr=True),
                 auto_refresh=False,
                 transient=True,
@@ -109,7 +109,8 @@ class Display:
             return [*parts, duration_text(time.monotonic() - self._began)]
         if not run.get("workers"):
             return [*parts, "starting workers"]
-        parts.append(f"{counts.get('running', 0)}/{counted(run['workers'], 'worker')} busy")
+        busy = f"{counts.get('running', 0)}/{counted(run['workers'], 'worker')} busy"
+        parts.append(jobs_text(summary) or busy)
         if summary["stop"]:
             return [*parts, "stopping"]
         left = self._seconds_left(summary)

@@ -19,6 +19,8 @@ UNSAVED = "unsaved-{}.json"
 SEAL, SNAPSHOT = "journal.seal", "snapshot.db"  # both only save time, in a long campaign
 SUBMISSION = "submission.json"  # what is known of the cluster that it was last submitted to
 AWAY = "submitted"  # holds that cluster's address, while the journal there is the one in charge
+JOBS = "jobs"  # holds a folder for each batch job that has not been collected,
+JOB_WANTED, JOB_BEGAN, JOB_ENDING = "wanted", "began", "ending"  # and these are files in one
 log = logging.getLogger("orchestrator")
 
 
@@ -105,15 +107,23 @@ def has_waiting_edit(folder: Path, file: Path) -> bool:
     return file.is_file() and file.stat().st_mtime_ns >= last_write and not is_running(folder)
 
 
+def jobs_out(folder: Path) -> list[str]:
+    """The names of the batch jobs that may still be queued or running."""
+    wanted = (file.parent for file in folder.glob(f"{JOBS}/*/{JOB_WANTED}"))
+    return [job.name for job in wanted if not (job / JOB_ENDING).exists()]
+
+
 def archive(folder: Path) -> None:
     """Move a campaign's state aside, so that a new one can start in its place."""
     if not has_journal(folder):
         return
     if is_running(folder):
         raise CampaignError(f"{folder} is running. End it first with `orchestrator stop`.")
+    if jobs_out(folder):
+        raise CampaignError(f"{folder} has jobs out. Cancel them with `orchestrator stop --now`.")
     target = folder.with_name(f"{folder.name}.{datetime.now():%Y%m%d-%H%M%S-%f}")
     # The folder may be one of the user's own, so only what is ours moves, and the journal last.
-    ours = ("trials", "logs", "report.html", SUBMISSION, SEAL, SNAPSHOT)
+    ours = ("trials", "logs", JOBS, "report.html", SUBMISSION, SEAL, SNAPSHOT)
     journal = (f"{FILE_NAME}.format-1", f"{FILE_NAME}-journal", FILE_NAME)
     try:
         with ExitStack() as undo:

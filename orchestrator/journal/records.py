@@ -12,7 +12,7 @@ from orchestrator.journal.trial import Origin, State
 
 type Values = dict[str, Any]
 type Cause = Literal[
-    "reach", "trials", "cost", "time", "patience", "exhausted", "stopped", "failed"
+    "reach", "trials", "cost", "time", "patience", "exhausted", "stopped", "detached", "failed"
 ]
 
 KINDS: dict[str, type[Record]] = {}
@@ -152,6 +152,20 @@ class Withdrawn(Record):
 class Started(Record):
     id: int
     worker: str
+
+
+class JobSeen(Record):
+    """The attempt is a job of a batch system. It is queued until it `began`."""
+
+    id: int
+    job: str | None = None  # the system's id for it
+    began: str | None = None
+    reason: str | None = None  # why it waits, in the system's words
+
+    @property
+    def shown(self) -> Values:
+        state = "running" if self.began else "queued"
+        return {"id": self.job, "state": state, "reason": self.reason}
 
 
 class Reported(Record):

@@ -80,7 +80,10 @@ class CampaignState:
                 self._move(trial, "running")
                 trial.started, trial.worker, trial.curve = time, record.worker, None
                 trial.verdict = trial.foretold = None
-                trial.attempt += 1
+                trial.attempt, trial.job = trial.attempt + 1, None
+            case records.JobSeen():
+                trial = self._touch(record.id)
+                trial.job, trial.started = record.shown, record.began or trial.started
             case records.Ended():
                 self._end(record, time)
             case records.Reported():
@@ -258,6 +261,8 @@ class CampaignState:
         if state == "withdrawn":
             self._unindex(trial)
         trial.state = state
+        if trial.job and state != "running":
+            trial.job = {"id": trial.job["id"]}
         self._charge(trial)
         if was == "withdrawn":
             self._index(trial)

@@ -29,9 +29,10 @@ from orchestrator.journal.shortlist import Shortlist
 from orchestrator.journal.snapshot.file import Snapshot
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.storage import Journal, summary_at
-from orchestrator.journal.summary import Summary
+from orchestrator.journal.summary import JobsOut, Summary
 
 OLDEST_RUNNING_LISTED = 8
+REASONS_LISTED = 3
 SNAPSHOT_EVERY, SNAPSHOT_ON_CLOSING = 3_000, 300  # records, which the next opening must replay
 log = logging.getLogger("orchestrator")
 
@@ -200,7 +201,7 @@ class Store:
         state, best = self.state, self.incumbents.best
         if best and state.spec.fit:
             best = replace(best, notes=state.spec.without_curves(best.notes))
-        running = (trial for trial in state.open.values() if trial.state == "running")
+        running = (t for t in state.open.values() if t.state == "running" and not t.is_queued)
         summary: Summary = {
             "id": state.id,
             "name": state.name,
@@ -227,6 +228,10 @@ class Store:
         }
         if state.spec.cost:
             summary["cost"] = {"of": state.spec.cost, "spent": state.cost}
+        if state.spec.jobs and (out := state.counts["running"]):
+            waits = [t.job["reason"] for t in state.open.values() if t.job and t.is_queued]
+            reasons = list(dict.fromkeys(filter(None, waits)))[:REASONS_LISTED]
+            summary["jobs"] = JobsOut(queued=len(waits), running=out - len(waits), reasons=reasons)
         return summary
 
     def close(self) -> None:

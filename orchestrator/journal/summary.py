@@ -33,6 +33,12 @@ class Cost(TypedDict):
     spent: float
 
 
+class JobsOut(TypedDict):
+    queued: int
+    running: int
+    reasons: list[str]  # why they wait
+
+
 class Summary(TypedDict):
     id: str
     name: str
@@ -50,6 +56,7 @@ class Summary(TypedDict):
     elapsed: float
     median_seconds: float | None
     oldest_running: list[RunningTrial]
+    jobs: NotRequired[JobsOut]
     run: Run
     stop: Stop | None
     last_record: int

@@ -14,7 +14,7 @@ SPENT_STATES = ("completed", "failed", "pruned")  # those that count against the
 ALWAYS_SHOWN = ("id", "state", "params", "results", "error", "started", "ended", "origin", "seed")
 SHOWN_IF_SET = (
     *("proposed", "notes", "reason", "expected", "seconds", "worker", "attempt", "batch"),
-    *("curve", "verdict", "foretold", "cost", "repeats", "means", "plate", "well"),
+    *("curve", "verdict", "foretold", "cost", "repeats", "means", "plate", "well", "job"),
 )
 NESTED = (
     "proposed",
@@ -25,6 +25,7 @@ NESTED = (
     "foretold",
     "means",
     "memo",
+    "job",
     "replicate",
     "assumed",
 )
@@ -58,6 +59,7 @@ class Trial:
     plate: int | None = None  # the batch in which it was asked for, a sheet's column `batch`
     well: str | None = None
     dir: Path | None = None  # its folder in the campaign's, if it has one
+    job: dict[str, Any] | None = None  # its batch job's id, and while that is out, its state
 
     # The rest is bookkeeping, and not part of the JSON.
     number: int = 0  # its place among all proposals, rejected ones included
@@ -72,6 +74,10 @@ class Trial:
     assumed: dict[str, Any] | None = None  # the params that came from `previously`
     is_moved: bool = False  # its params were corrected
     changed: int = 0  # the last journal record about it
+
+    @property
+    def is_queued(self) -> bool:
+        return self.job is not None and self.job.get("state") == "queued"
 
     @property
     def is_open(self) -> bool:

@@ -27,6 +27,10 @@ def _arguments(command: Any) -> Any:
     return command
 
 
+def _scheduler(value: Any) -> Any:
+    return {"scheduler": value} if isinstance(value, str) else value
+
+
 def _rule(value: Any) -> Any:
     if isinstance(value, bool):
         return {} if value else None
@@ -93,6 +97,46 @@ class EarlyStopping(Section):
         return Rungs(self.min_step, self.factor if self.rule == "halving" else MEDIAN_GROWTH)
 
 
+class Jobs(Section):
+    """Run each trial as a job of a batch system. `resources` gives its CPUs, GPUs and memory."""
+
+    scheduler: Literal["slurm", "pbs", "lsf", "local"]
+    queue: str | None = None
+    account: str | None = None
+    nodes: int = Field(1, ge=1)
+    tasks_per_node: int = Field(1, ge=1)
+    """MPI ranks on each node."""
+    walltime: Duration | None = None
+    setup: Texts = []
+    """Lines of bash that come before the trial, such as `module load`."""
+    options: Texts = []
+    """Further options of sbatch, qsub or bsub."""
+    poll: Duration | None = None
+    """How often the scheduler is asked about the jobs. By default every 30 s."""
+    grace: Duration | None = None
+    """How long a result may take to appear on a network disk. By default 30 s."""
+
+    @model_validator(mode="after")
+    def _split_options(self) -> Self:
+        try:
+            _ = self.further_options
+        except ValueError:
+            raise ValueError(f"a quote is left open in {shown(self.options)}. Close it.") from None
+        return self
+
+    @property
+    def further_options(self) -> list[str]:
+        return [word for option in self.options for word in shlex.split(option)]
+
+    @property
+    def poll_seconds(self) -> float:
+        return self.poll or (0.2 if self.scheduler == "local" else 30)
+
+    @property
+    def grace_seconds(self) -> float:
+        return self.grace or (3 if self.scheduler == "local" else 30)
+
+
 class ExecutionSpec(Section):
     objective: str | None = None
     """FILE:FUNCTION, relative to the campaign file, or MODULE:FUNCTION."""
@@ -112,6 +156,7 @@ class ExecutionSpec(Section):
     workers: int | None = Field(None, ge=1, le=MOST_WORKERS)
     """Trials at a time. By default as many as fit, yet few enough to learn within the budget."""
     resources: Resources = Resources()
+    jobs: Annotated[Jobs | None, shorthand(_scheduler, Jobs | str | None)] = None
     timeout: Duration | None = None
     """The longest that one trial may take."""
     retries: int = Field(3, ge=0)

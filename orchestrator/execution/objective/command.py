@@ -5,6 +5,7 @@ import os
 import pickle
 import re
 import shutil
+import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -135,11 +136,21 @@ class CommandRunner(Runner):
     def _conclude(self, status: int, log: Log) -> Ending:
         self._drain(log)
         try:
-            return death("the command", status) if status else Ending("answered", self._answer())
+            return death("the command", status) if status else Ending("answered", self._awaited())
         except NoAnswer as problem:
             return Ending("failed", error=str(problem))
         finally:
             self.end(log)
+
+    def _awaited(self) -> dict[str, Any]:
+        """Another node may have written it. Listing a folder refreshes what this one knows."""
+        deadline = time.monotonic() + self.job.grace
+        while time.monotonic() < deadline:
+            with suppress(NoAnswer, OSError):
+                list(self._folder.iterdir())
+                return self._answer()
+            time.sleep(TICK_SECONDS * 4)
+        return self._answer()
 
     def _answer(self) -> dict[str, Any]:
         if (self._folder / RESULT_FILE).exists():

@@ -73,6 +73,7 @@ def portable_job(
         rungs=spec.early_stopping.rungs if spec.early_stopping else None,
         files=[*spec.files, *own_strategy],
         artifacts=spec.artifacts,
+        grace=spec.jobs.grace_seconds if spec.jobs else 0,
         choices=_choices(spec),
         is_spooled=spec.tracking is not None and "MLFLOW_TRACKING_URI" not in spec.env,
     )

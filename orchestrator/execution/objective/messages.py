@@ -51,6 +51,7 @@ class Job:
     artifacts: list[str]  # and of what comes back first
     choices: bytes = b""  # pickled: what the names among the parameters' values stand for
     is_spooled: bool = False  # whether its own MLflow calls are taken into its trial's run
+    grace: float = 0  # seconds in which a command's results may still appear on a network disk
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,6 +51,15 @@ class Left(NamedTuple):
     is_charged: bool = True  # whether its trial uses up a retry
 
 
+class JobSeen(NamedTuple):
+    """A seat's trial is a job of a batch system, which waits in a queue until it `began`."""
+
+    seat: Seat
+    job: str | None  # its id, once it has been accepted
+    began: str | None
+    reason: str | None  # why it waits
+
+
 class Thought(NamedTuple):
     """The work given to `think` is done."""
 
@@ -69,7 +78,7 @@ class Fault(NamedTuple):
     message: str
 
 
-type Event = Joined | Unfit | Replied | Left | Thought | Notice | Fault
+type Event = Joined | Unfit | Replied | Left | JobSeen | Thought | Notice | Fault
 
 
 class Executor(Protocol):

@@ -49,9 +49,10 @@ class Loop:
             self.step()
         return self.outcome
 
-    def step(self) -> None:
+    def step(self) -> bool:
+        """Returns whether anything happened, or is being thought about."""
         scheduler, executor = self.scheduler, self._executor
-        orders = scheduler.step(executor.poll(), self.stop)
+        orders = scheduler.step(events := executor.poll(), self.stop)
         for seat, tasks in orders.start:
             executor.start(seat, tasks)
         for seat, go_on in orders.proceed:
@@ -67,6 +68,12 @@ class Loop:
         self._warnings += orders.warnings
         if scheduler.is_finished or executor.now() - self._summarised > SUMMARY_SECONDS:
             self._summary, self._summarised = scheduler.store.summary(), executor.now()
+        return bool(events) or scheduler.is_thinking
+
+    def detach(self) -> None:
+        if not self.scheduler.is_finished:
+            self.scheduler.detach()
+            self._summary = self.scheduler.store.summary()
 
     def news(self) -> News:
         return News(self._summary, [self._warnings.popleft() for _ in range(len(self._warnings))])

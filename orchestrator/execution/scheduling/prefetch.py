@@ -22,13 +22,17 @@ class Prefetch:
 
     def __init__(self, proposer: Proposer) -> None:
         self._proposer = proposer
-        state = proposer.store.state
-        self.waiting = deque(t.id for t in state.open.values() if t.origin == "dispatched")
+        pending = (t for t in proposer.store.state.open.values() if t.state == "pending")
+        self.waiting = deque(t.id for t in pending if t.origin == "dispatched")
         self.exhausted: Reason | None = None  # why there will be no more trials
         self._out: Draft | None = None  # the one that is being thought about
         self._starved_at = -1  # how many trials had finished when it last had no more
         self._owed = 0  # to the current synchronous batch
         self._thinking_seconds: deque[float] = deque(maxlen=RECENT_DRAFTS)
+
+    @property
+    def is_thinking(self) -> bool:
+        return self._out is not None
 
     def take(self) -> Trial | None:
         """The next trial to start. Someone may have told or withdrawn others meanwhile."""

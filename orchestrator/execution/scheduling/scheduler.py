@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 from orchestrator.execution.objective.messages import Ending, Progress, Report, Task
 from orchestrator.execution.scheduling import capacity
 from orchestrator.execution.scheduling.executor import (
     Event,
     Fault,
+    JobSeen,
     Joined,
     Left,
     Notice,
@@ -28,7 +30,7 @@ from orchestrator.execution.scheduling.recovery import (
     void_failures,
 )
 from orchestrator.journal import records, rows
-from orchestrator.journal.summary import Stop
+from orchestrator.journal.summary import Run, Stop
 from orchestrator.journal.trial import Trial
 from orchestrator.study.proposer import Draft, Proposer
 from orchestrator.study.pruning import Pruner
@@ -74,14 +76,14 @@ class Scheduler:
         self._busy: dict[Seat, deque[Assignment]] = {}  # the first runs, and any others follow
         self._orders = Orders()
         self._announced: set[str] = set()
-        kept = self._reattach(reattach)
+        kept, away = self._reattach(reattach), _seconds_detached(self.store.state.run)
         with self.store.transaction() as state:
             recover(self.store, launch, kept)
             self.store.append(records.RunStarted(launch.host, launch.pid, launch.fingerprint))
         self._prefetch = Prefetch(proposer)
         self._health = Health(last_to_work(state))
         self._pruner = Pruner(self.store)
-        self._origin = clock() - state.elapsed
+        self._origin = clock() - state.elapsed - away
         self._seen = state.last_record
 
     @property
@@ -111,6 +113,18 @@ class Scheduler:
         orders, self._orders = self._orders, Orders()
         return orders
 
+    def detach(self) -> None:
+        """End the run, but leave its trials running for the next to take up."""
+        with self.store.transaction():
+            out = counted(len(self._busy), "job")
+            self.ending = self.ending or Reason("detached", f"{out} out, which `run` will collect")
+            self.is_finished = True
+            self._note_progress()
+
+    @property
+    def is_thinking(self) -> bool:
+        return self._prefetch.is_thinking and not self.ending
+
     def _reattach(self, reattach: Callable[[Trial, Task], Seat | None]) -> set[int]:
         for trial in self.store.state.open.values():
             is_ours = trial.origin == "dispatched" and trial.state == "running"
@@ -132,6 +146,8 @@ class Scheduler:
                 self._left(seat, reason, is_charged)
             case Unfit(seat, ending):
                 self._unfit(seat, ending)
+            case JobSeen():
+                self._note_job(event)
             case Notice(text):
                 self._orders.warnings.append(text)
             case Fault(message):
@@ -173,6 +189,13 @@ class Scheduler:
         else:
             self._conclude(seat, lot.popleft(), reply)
 
+    def _note_job(self, seen: JobSeen) -> None:
+        lot = self._busy.get(seen.seat)
+        if lot and not (task := lot[0].task).is_probe:
+            record = records.JobSeen(task.id, seen.job, seen.began, seen.reason)
+            if self.store.state.trials[task.id].job != record.shown:
+                self.store.append(record)
+
     def _unfit(self, seat: Seat, ending: Ending) -> None:
         self._dismiss(seat, "its worker could not run the objective")
         error = with_output(ending.error, ending.output)
@@ -206,6 +229,9 @@ class Scheduler:
         if task.is_probe:
             self._probed(seat.node, task, error or None)
             return
+        if (begun := self.store.state.trials[task.id]).job and begun.started:  # perhaps long ago
+            ended = datetime.fromisoformat(begun.started) + timedelta(seconds=ending.seconds)
+            record["ended"] = ended.isoformat(timespec="microseconds")
         self.store.append(records.Ended(id=task.id, **record))
         trial = self.store.state.trials[task.id]
         if not error and (unjudged := self._pruner.why_unjudged(trial)):
@@ -348,6 +374,13 @@ class Scheduler:
             self.store.append(records.RunUpdated(elapsed, 0, rows.now(), *why))
         elif is_stale or state.run.get("workers") != self.workers:
             self.store.append(records.RunUpdated(elapsed=elapsed, workers=self.workers))
+
+
+def _seconds_detached(run: Run) -> float:
+    """Jobs that were left to run have been using up a budget of time."""
+    if run.get("cause") != "detached":
+        return 0
+    return max((datetime.now(UTC) - datetime.fromisoformat(run["ended"])).total_seconds(), 0)
 
 
 def _task_of(trial: Trial, *, is_probe: bool = False) -> Task:

@@ -48,7 +48,9 @@ def changed_parts(before: Fingerprint, now: Fingerprint) -> list[str]:
 def refuse_if_changed(state: CampaignState, fingerprint: Fingerprint) -> None:
     changed = changed_parts(state.run.get("fingerprint") or fingerprint, fingerprint)
     worked = ("completed", "pruned")
-    if changed and any(trial.attempt and trial.state in worked for trial in state.trials.values()):
+    has_jobs_out = any(trial.job and trial.state == "running" for trial in state.open.values())
+    measured = (trial.attempt and trial.state in worked for trial in state.trials.values())
+    if changed and (has_jobs_out or any(measured)):
         raise CampaignError(
             "The objective has changed since the results so far were measured: "
             f"{', '.join(changed)}.\n"
