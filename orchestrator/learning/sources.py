@@ -1,6 +1,7 @@
 """Finding each source, and reading it only if it has changed since it was journalled."""
 
 import logging
+import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -21,7 +22,7 @@ from orchestrator.spec.source import Source
 from orchestrator.tables.files import content_of, located
 
 ATTEMPTS = 5  # to copy a journal between two writes of its own campaign
-LEARNERS = ("auto",)
+LEARNERS = ("auto", "bo")
 READ_BY = {"parameters", "minimize", "maximize", "match", "constraints"}
 log = logging.getLogger("orchestrator")
 
@@ -99,6 +100,7 @@ class _Reader:
                     raise CampaignError(
                         f"{journal} is damaged or busy. See what `orchestrator status` says of it."
                     ) from None
+        time.sleep(0.05)
         return self._of_journal(name, journal, attempts - 1)
 
     def _of_store(self, name: str, store: Store) -> Any:

@@ -14,6 +14,7 @@ MOST_COLUMNS = 48  # with more, the leading principal components stand for them
 COMPONENTS = 24
 REDUNDANT = 0.95  # a column's correlation with an earlier one
 FARTHEST = 3.0  # standard deviations: one odd label must not set the scale
+FARTHEST_APART = 5.0  # two labels, where plain ones are 1 apart
 MOST_TABULATED = 256  # labels
 
 
@@ -49,8 +50,19 @@ class Resemblance(NamedTuple):
     sharpness: float = 0.3  # the fall of the log correlation with the mean squared difference
     own: float = 0.03  # the share of a label's effect that its descriptors do not explain
 
+    @property
+    def farthest(self) -> float:
+        """The difference of two uncorrelated labels, if that of two typical ones is to be 1.
+
+        Accounts then differ in which labels are alike, and not in how much labels matter.
+        """
+        if not (count := len(self.columns)):
+            return 1.0
+        typical = (1 + 4 * self.sharpness / count) ** (-count / 2)  # for normal descriptors
+        return min(1 / (1 - (1 - self.own) * typical), FARTHEST_APART)
+
     def differences(self, coordinates: Array, a: Indices, b: Indices) -> Array:
-        """One minus the correlation of each label of `a` with each of `b`."""
+        """Of each label of `a` from each of `b`: one minus their correlation, times `farthest`."""
         are_two = a[:, None] != b
         if not self.columns:
             return are_two.astype(float)
@@ -58,7 +70,8 @@ class Resemblance(NamedTuple):
         left, right = chosen[a], chosen[b]
         squares = np.vecdot(left, left)[:, None] + np.vecdot(right, right) - 2 * left @ right.T
         squares /= chosen.var(axis=0).sum() or 1.0
-        return are_two * (1 - (1 - self.own) * np.exp(-self.sharpness * squares.clip(0)))
+        correlations = (1 - self.own) * np.exp(-self.sharpness * squares.clip(0))
+        return self.farthest * are_two * (1 - correlations)
 
 
 class Likeness:
@@ -68,6 +81,7 @@ class Likeness:
         self.coordinates = coordinates
         everything = Resemblance(tuple(range(coordinates.shape[1])))
         self.weighted = weighted or [(0.5, Resemblance(())), (0.5, everything)]
+        self.farthest = sum(share * each.farthest for share, each in self.weighted)
 
     def __call__(self, a: Indices, b: Indices) -> Array:
         is_short = len(self.coordinates) <= MOST_TABULATED

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from strategies.space.cube import Space
-from strategies.space.descriptors import Indices
+from strategies.space.descriptors import FARTHEST_APART, Indices
 from strategies.space.parameters import Array, Labels, Mask, Range
 
 COARSE = 5  # levels
@@ -63,6 +63,7 @@ class Inputs:
             for column, each in enumerate(whole.parameters)
             if isinstance(each, Labels) and each.likeness
         }
+        self.ceilings = np.where(np.isin(self.labels, list(self.likeness)), FARTHEST_APART, 1.0)
 
     def place(self, points: Array) -> Array:
         rows = self._space.widen(points)
@@ -74,9 +75,9 @@ class Inputs:
         return rows
 
     def differences(self, a: Array, b: Array) -> list[Array]:
-        """For each label column, how unlike each row of `a` is to each of `b`, from 0 to 1.
+        """For each label column, how unlike each row of `a` is to each of `b`: typically 0 or 1.
 
-        One minus such a table must be a correlation.
+        `ceilings` minus such a table must be a covariance.
         """
         return [self._differences(a, b, column) for column in self.labels]
 
@@ -86,7 +87,11 @@ class Inputs:
         table = self.likeness[column](self.label_indices(a, column), self.label_indices(b, column))
         if max(a[:, column].max(initial=0), b[:, column].max(initial=0)) > 1:  # another campaign's
             is_foreign = (a[:, column, None] > 1) | (b[:, column] > 1)
-            return np.where(is_foreign, a[:, column, None] != b[:, column], table)
+            return np.where(
+                is_foreign,
+                self.likeness[column].farthest * (a[:, column, None] != b[:, column]),
+                table,
+            )
         return table
 
     def label_indices(self, rows: Array, column: int) -> Indices:

@@ -120,7 +120,7 @@ class Kernel:
         self._of_features = np.concatenate(
             [of_numbers, of_numbers, [at.trend], inputs.hints.variances]
         )
-        self._constant = LEVEL + self._of_labels.sum()
+        self._constant = LEVEL + (self._of_labels * inputs.ceilings).sum()
 
     def __call__(self, pairs: Pairs) -> tuple[Array, Array]:
         """The covariances, and the slopes of `matern`."""
@@ -141,7 +141,7 @@ class Kernel:
         by_effects = np.empty(inputs.dimension)
         by_effects[inputs.numbers] = by_features[:size] + by_features[size : 2 * size]
         unlike = np.array([np.vdot(weights, table) for table in pairs.differences])
-        by_effects[inputs.labels] = self._of_labels * (weights.sum() - unlike)
+        by_effects[inputs.labels] = self._of_labels * (inputs.ceilings * weights.sum() - unlike)
         gradient = -5 / 6 * self.metric.gradient(pairs.a, pairs.differences, weights * slopes)
         gradient[: inputs.dimension] -= by_effects
         return np.concatenate([gradient, [by_effects.sum(), by_features[2 * size]]])

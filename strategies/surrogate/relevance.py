@@ -18,7 +18,7 @@ from strategies.surrogate.model import Model, cholesky
 from strategies.surrogate.prior import WIDE, Beliefs, Prior
 from strategies.surrogate.readings import Readings, informative
 
-PLAIN, TOGETHER, EACH_SIZE = 0.3, 0.3, 0.1  # prior chances
+PLAIN, TOGETHER, EACH_SIZE = 0.4, 0.2, 0.1  # prior chances
 SHARPNESSES = (0.1, 0.3, 1.0)
 LARGEST_SET, BEAM = 4, 2
 MOST_AVERAGED = 12
