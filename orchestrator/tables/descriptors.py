@@ -29,7 +29,11 @@ def read_descriptors(content: bytes, name: str) -> Described:
     if not any(table.rows for table in tables):
         raise CampaignError(f"{name} has no rows under a header. List one label in each row.")
     table = max(tables, key=lambda each: len(each.rows) * len(each.header))
-    first, *others = _filled_columns(table)
+    others = _filled_columns(table)
+    others.remove(first := _label_column(table, others))
+    if not any(table.rows[-1][1][index] for index in others):
+        why = "has no numbers. Remove it if it is a remark, or write n/a beside it."
+        table.object_to_cell(table.rows[-1], first, why)
     labels = _labels(table, first)
     numeric = [index for index in others if _holds_numbers(table.column(index))]
     columns = [(table.header[index], read_floats(table, index)) for index in numeric]
@@ -58,6 +62,14 @@ def _filled_columns(table: Table) -> list[int]:
     counts = (list(map(str, range(start, len(table.rows) + start))) for start in (0, 1))
     is_counted = filled[1:] and not table.header[filled[0]] and table.column(filled[0]) in counts
     return filled[1:] if is_counted and not _holds_numbers(table.column(filled[1])) else filled
+
+
+def _label_column(table: Table, filled: list[int]) -> int:
+    """The first, unless that holds numbers which cannot be ids and another holds text."""
+    cells = table.column(filled[0])
+    are_ids = all(cell.isdecimal() for cell in cells) and len(set(cells)) == len(cells)
+    texts = (index for index in filled if not _holds_numbers(table.column(index)))
+    return filled[0] if are_ids else next(texts, filled[0])
 
 
 def _labels(table: Table, index: int) -> list[str]:

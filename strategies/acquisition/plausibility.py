@@ -16,6 +16,7 @@ from strategies.surrogate.inputs import is_coarse
 FROM_CENTRE, FROM_BEST = 3.2, 3.1
 FROM_GUESS, OFF_GUESS = 16.0, 0.7  # likewise, and of another label than the guessed one
 GUESS_WORTH = 8  # results
+BEATEN = 0.6  # what is left of the belief in a guess after each better result
 OTHER_LABEL = 0.12
 
 
@@ -33,15 +34,19 @@ def plausibility(space: Space, best: Array, strength: float = 1.0) -> Score:
     return score
 
 
-def nearness_to_guess(space: Space, results: int) -> Score:
-    """The user's own belief, which fades as one over the number of results."""
-    strength = space.is_guessed * GUESS_WORTH / (GUESS_WORTH + results)
+def nearness_to_guess(space: Space, points: Array, ranks: Array) -> Score:
+    """The user's own belief. It fades with each result, and quickly with those that beat it.
+
+    As it fades, the liking for the centre returns.
+    """
+    distances = np.abs(points - space.centre).clip(max=1) @ space.is_guessed
+    better = np.count_nonzero(ranks < ranks[distances.argmin()])
+    belief = GUESS_WORTH / (GUESS_WORTH + len(ranks)) * BEATEN**better
+    from_centre = FROM_CENTRE * (1 - belief) * (~space.is_label & ~is_coarse(space))
 
     def score(points: Array) -> Array:
         offsets = points - space.centre
-        return (
-            -np.where(space.is_label, OFF_GUESS * (offsets != 0), FROM_GUESS * offsets**2)
-            @ strength
-        )
+        costs = np.where(space.is_label, OFF_GUESS * (offsets != 0), FROM_GUESS * offsets**2)
+        return -(belief * costs + from_centre * (points - 0.5) ** 2) @ space.is_guessed
 
     return score

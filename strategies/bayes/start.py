@@ -18,15 +18,16 @@ WIDENING = 0.01  # of the reach with each point: a large first plate can afford 
 def spread_out(search: Search, taken: Sequence[Array], count: int, reach: float) -> list[Array]:
     """The centre, then points within reach of it, each the loneliest of a few random ones."""
     space = search.space
-    centre = space.centre
+    middle = np.full(space.dimension, 0.5)
+    is_far = np.abs(space.centre - middle)[~space.is_label].max(initial=0) > reach
     points = list(taken)
     for _ in range(count):
+        # Every third point ignores a guess, since only a contrast shows whether it is good.
+        centre = middle if len(points) % 3 == 1 else space.centre
         box = Box.around(space, centre, reach + WIDENING * max(len(points) - 4, 0))
         draws = search.sample(DRAWS, box)
-        if not points:
-            points.append(
-                search.near(np.where(space.is_label & ~space.is_guessed, draws[0], centre))
-            )
+        if not points or (len(points) == 1 and is_far):
+            points.append(search.near(np.where(space.is_label, draws[0], centre)))
             continue
         earlier = np.array(points[-REMEMBERED:])
         if not space.is_constrained:

@@ -68,7 +68,7 @@ class Turns:
         strength = 0.5 if self._plateau else 1.0
         bonuses = [self._risk, plausibility(self._space, view.anchors[0], strength)]
         if self._space.is_guessed.any():
-            bonuses.append(nearness_to_guess(self._space, batch.history.count))
+            bonuses.append(nearness_to_guess(self._space, batch.history.points, batch.ranks))
         if self._plateau:
             taken = np.vstack([view.goal.points, *batch.latest_pending])
             bonuses.append(novelty(Metric(batch.inputs), self._plateau, taken))
