@@ -11,8 +11,8 @@ from orchestrator.journal.trial import Trial
 from orchestrator.spec.misfit import MISFIT
 from orchestrator.wording import counted
 from strategies.space.parameters import Array
-from strategies.surrogate.identifiability import are_slopes_vague, standard_errors
-from strategies.surrogate.residuals import ResidualModel, movable, neighbours
+from strategies.surrogate.residuals.identifiability import are_slopes_vague, standard_errors
+from strategies.surrogate.residuals.model import ResidualModel, movable, neighbours
 
 IMPLAUSIBLE = 1e-3  # the chance of so large a misfit, were the model and the errors right
 UNSETTLED = 1.0  # squared standard errors between the best trial and the model's least misfit

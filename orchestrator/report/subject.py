@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.analysis.fit import fit_summary
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import SPENT_STATES, Trial
 from orchestrator.spec.goals import LARGEST, Goal
@@ -50,6 +51,10 @@ class Subject:
     @cached_property
     def is_best(self) -> Mask:
         return self.is_among([self.best] if self.best else [])
+
+    @cached_property
+    def fit(self) -> dict[str, Any] | None:
+        return fit_summary(self.store)
 
     @cached_property
     def points(self) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from strategies.acquisition.improvement import Score
 from strategies.base import Outcome, Problem, Proposal
 from strategies.bayes.batch import Batch
-from strategies.bayes.calibration import FIRST_REACH, Calibration, Record
+from strategies.bayes.calibration.turns import FIRST_REACH, Calibration, Record
 from strategies.bayes.caution import caution
 from strategies.bayes.cheap import CheapSearch
 from strategies.bayes.costs import thrift

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from orchestrator.spec.execution import Rungs
-    from orchestrator.tables.curves import CurveFile
+    from orchestrator.spec.parsing.curves import CurveFile
 
 type Report = dict[str, float]  # metrics, and the "step" at which they were measured
 

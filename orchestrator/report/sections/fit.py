@@ -3,7 +3,7 @@
 import numpy as np
 from plotly.graph_objects import Figure
 
-from orchestrator.analysis.fit import fit_summary, remarks
+from orchestrator.analysis.fit import remarks
 from orchestrator.report import style
 from orchestrator.report.layout import Chart, Section, Table
 from orchestrator.report.style import Layout
@@ -32,7 +32,7 @@ def section(subject: Subject) -> Section | None:
         "They should scatter round zero: a pattern in them is something that the model lacks."
     )
     found = Section("The fit", text, charts)
-    if summary := fit_summary(subject.store):
+    if summary := subject.fit:
         found.warnings = remarks(summary)
         rows = [
             [subject.heading(name), value_text(best.params[name]), f"{e:.2g}" if e else "unknown"]

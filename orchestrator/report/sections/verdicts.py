@@ -95,6 +95,9 @@ def worth_continuing(subject: Subject, models: Sequence[Outlook]) -> Verdict:
         )
     if _is_exhausted(subject):
         return Verdict(CONTINUE, "Only as repeats", "Every possible setting has been tried.")
+    if (fit := subject.fit) and fit["settled"]:
+        reasons = "The fit has settled. More trials can only look for a better one elsewhere."
+        return Verdict(CONTINUE, "Only in another basin", reasons)
     if _is_early(subject):
         done = counted(int(subject.is_completed.sum()), "result")
         searched = counted(_free_parameters(subject), "parameter")
@@ -104,6 +107,8 @@ def worth_continuing(subject: Subject, models: Sequence[Outlook]) -> Verdict:
     recent = len(subject.finished) // 4
     if len(subject.spec.goals) > 1:
         return _front_is_moving(subject, recent)
+    if subject.fit:
+        return Verdict(CONTINUE, "Probably", "The fit has not settled yet.")
     return _best_is_moving(subject, models[0] if models else None, recent)
 
 

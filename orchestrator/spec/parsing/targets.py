@@ -8,7 +8,8 @@ from orchestrator.errors import CampaignError, shown
 from orchestrator.spec.fields import Mistake
 from orchestrator.spec.misfit import MISFIT, Unmatched
 from orchestrator.spec.model import Past, Spec
-from orchestrator.tables.curves import CurveFile, pick_curve, read_columns
+from orchestrator.spec.parsing.curves import CurveFile, pick_curve, read_columns
+from orchestrator.tables.files import content_of
 
 
 def with_curves_read(match: Any, base: Path, past: Past | None) -> Any:
@@ -31,14 +32,14 @@ def _read(name: str, given: Any, base: Path, past: Past | None, names: list[str]
     rest = {key: value for key, value in given.items() if key not in ("file", "column", "axis")}
     if isinstance(rest.get("se"), str):
         del rest["se"]
-    if hasattr(table := given["file"], "columns"):  # a pandas table
-        numbers = table.select_dtypes("number").items()
-        return pick_curve({str(n): c.tolist() for n, c in numbers}, name, given, names) | rest
-    file = str(given["file"])
-    known = past.spec.match.get(name) if past and hasattr(past, "spec") else None
-    if known and known.file == file and not (base / file).exists():
-        return known.model_dump() | rest
-    return pick_curve(read_columns(base / file), name, given, names) | rest | {"file": file}
+    table = given["file"]
+    file = None if hasattr(table, "columns") else str(table)
+    known = past.spec.match.get(name) if past and past.settings else None
+    if file and known and known.file == file and not (base / file).exists():
+        return known.model_dump(exclude_none=True) | rest
+    content = content_of(file or table, base)
+    columns = read_columns(content, Path(file or "the table").name)
+    return pick_curve(columns, name, given, names) | rest | {"file": file}
 
 
 def _is_file_name(given: Any) -> bool:

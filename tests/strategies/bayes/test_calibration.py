@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime, curve_fit
 
-from strategies.surrogate.residuals import ResidualModel
+from strategies.surrogate.residuals.model import ResidualModel
 
 T = np.linspace(0, 5, 30)
 RANGES = {"a": {"min": 0.5, "max": 4}, "k": {"min": 0.1, "max": 10, "log": True}}

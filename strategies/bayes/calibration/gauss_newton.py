@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from strategies.space.parameters import Array
-from strategies.surrogate.residuals import ResidualModel
+from strategies.surrogate.residuals.model import ResidualModel
 
 type Limits = Callable[[Array], tuple[Array, Array]]  # as `Space.tangents`
 DAMPINGS = 4.0 ** np.arange(2, -22, -1)  # times the largest curvature

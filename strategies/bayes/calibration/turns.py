@@ -10,7 +10,7 @@ import numpy as np
 
 from strategies.base import Outcome, Proposal
 from strategies.bayes.batch import Batch
-from strategies.bayes.descent import Descent
+from strategies.bayes.calibration.descent import Descent
 from strategies.bayes.start import REMEMBERED, loneliest
 from strategies.surrogate.inputs import is_fine
 
@@ -63,7 +63,7 @@ class Calibration:
             return None
         if self._has_room(0) and rng.random() < self._main_share:
             return self._move(self._main, 0)
-        if rng.random() < GLOBAL:
+        if rng.random() < GLOBAL or batch.problem.is_last:
             return None
         if (side := self._side()) and self._has_room(self._number):
             return self._move(side, self._number)

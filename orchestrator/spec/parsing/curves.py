@@ -9,7 +9,7 @@ from typing import Any
 
 from orchestrator.errors import CampaignError, shown, suggestion
 from orchestrator.tables.cells import DASHES, NOT_AVAILABLE, key
-from orchestrator.tables.files import read_grids
+from orchestrator.tables.files import content_of, grids_in
 from orchestrator.tables.grid import Grid
 from orchestrator.tables.numbers import NumberColumn, is_numeric, split
 from orchestrator.tables.table import Table, find_table
@@ -33,7 +33,7 @@ class CurveFile:
 
     def read(self, path: Path) -> dict[str, list[float]]:
         """The result, and its own grid if the file has one."""
-        columns = read_columns(path)
+        columns = read_columns(content_of(path, Path()), path.name)
         axis = self.axis and find_column(columns, self.axis)
         curve = pick_curve(columns, self.name, {"column": self.column, "axis": axis}, self.others)
         found = {self.name: curve["values"]}
@@ -43,11 +43,11 @@ class CurveFile:
         return {key: [math.nan if v is None else v for v in each] for key, each in found.items()}
 
 
-def read_columns(path: Path) -> Columns:
+def read_columns(content: bytes, name: str) -> Columns:
     """The columns of numbers, with None for a gap. A header is not needed."""
-    grids = [_split_at_spaces(grid) for grid in read_grids(path) if grid.rows]
+    grids = [_split_at_spaces(grid) for grid in grids_in(content, name) if grid.rows]
     if not grids:
-        raise CampaignError(f"{path.name} is empty.")
+        raise CampaignError(f"{name} is empty.")
     table = _table(max(grids, key=lambda grid: len(grid.rows)))
     numeric = [at for at in range(len(table.header)) if _holds_numbers(table.column(at))]
     notation, columns = table.notation(numeric), dict[str, list[float | None]]()
@@ -62,7 +62,7 @@ def read_columns(path: Path) -> Columns:
         columns[table.header[at]] = numbers
     table.refuse_if_faulty("The curve cannot be read")
     if not (columns and table.rows):
-        raise CampaignError(f"{path.name} has no column of numbers.")
+        raise CampaignError(f"{name} has no column of numbers.")
     return columns
 
 

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from strategies.acquisition.gauss_newton import most_telling, path
 from strategies.bayes.batch import Batch
+from strategies.bayes.calibration.gauss_newton import most_telling, path
 from strategies.space.parameters import Array, Mask
-from strategies.surrogate.identifiability import are_slopes_vague
 from strategies.surrogate.readings import Rows
-from strategies.surrogate.residuals import ResidualModel, are_alike, movable, neighbours
+from strategies.surrogate.residuals.identifiability import are_slopes_vague
+from strategies.surrogate.residuals.model import ResidualModel, are_alike, movable, neighbours
 
 FIRST_RADIUS = 0.05  # of the probes that give the first slopes
 LEAST_RADIUS = 1e-4  # of a probe: a simulator's own tolerance would swamp a smaller one

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from strategies.space.parameters import Array
-from strategies.surrogate.residuals import ResidualModel
+from strategies.surrogate.residuals.model import ResidualModel
 
 COLLINEAR = 3e-3  # a singular value, with columns of length 1 (Brun et al. 2001)
 INERT = 1e-4  # the length of a column, against the longest

@@ -1,0 +1,1 @@
+"""Fitting a model to data: Gauss-Newton descents on the residuals, as turns of `auto`."""

@@ -1,0 +1,1 @@
+"""The model of a misfit's residuals, and what its slopes say of the parameters."""
