@@ -108,9 +108,9 @@ def predict(store: Store, params: Mapping[str, Any]) -> dict[str, Interval]:
     evidence = _evidence(store)
     spec, given = evidence.spec, dict(params.items()) if hasattr(params, "items") else params
     context = {name: _as_context(given.pop(name)) for name in spec.context if name in given}
-    intervals = evidence.intervals(point := read_point(spec, given), reading=True)
+    intervals = evidence.intervals(read_point(spec, given), reading=True)
     for name in (n for n in intervals if context and not spec.labels_of(n)):
-        effect, limits = evidence.mending.effect(name, point, context), spec.limits_of(name)
+        effect, limits = evidence.mending.effect(name, context), spec.limits_of(name)
         intervals[name] = {
             k: float(np.clip(v + effect, *limits)) for k, v in intervals[name].items()
         }

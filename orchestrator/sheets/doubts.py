@@ -7,6 +7,8 @@ from orchestrator.journal.trial import Trial
 from orchestrator.study.mending import MOST_SCREENED, SMALLEST_BATCH, Mending, mending_of
 from orchestrator.wording import argument, value_text
 
+PLAIN = 1.5  # deviations of a reading: a smaller offset is allowed for without comment
+
 
 def doubts(state: CampaignState, recorded: Sequence[Trial]) -> Iterator[str]:
     """A few rows are worth a model's time only if a quick look finds something odd."""
@@ -26,7 +28,7 @@ def doubts(state: CampaignState, recorded: Sequence[Trial]) -> Iterator[str]:
     batches = set(map(mending.batch_of, recorded))
     for name in state.spec.scoring.needed:
         for batch, offset in mending.offsets(name).items():
-            is_plain = abs(offset) >= mending.noise(name)
+            is_plain = abs(offset) >= PLAIN * mending.noise(name)
             if is_plain and (batch in batches or len(mending.batches) <= 3):
                 first, *later = mending.batches
                 against = "" if later[1:] else f" against batch {first}"

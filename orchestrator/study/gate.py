@@ -77,6 +77,7 @@ class Gate:
         expected = proposal.expected
         if expected and goal.direction != "match" and all(map(math.isfinite, expected)):
             mean, *ends = (goal.loss(float(each)) for each in expected)  # its own inverse
+            mean, *ends = np.clip([mean, *ends], *self.spec.limits_of(goal.name)).tolist()
             details["expected"] = {"mean": mean, "low": min(ends), "high": max(ends)}
         return {name: value for name, value in details.items() if value is not None}
 

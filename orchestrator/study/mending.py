@@ -6,7 +6,7 @@ they are still missing. With none of these troubles, nothing is fitted and nothi
 
 from collections import Counter
 from functools import cached_property
-from statistics import median, mode
+from statistics import median, stdev
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -15,14 +15,15 @@ import numpy as np
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.readings import side_of
-from strategies.space.parameters import Array, Labels, Parameter, Params, Range
+from strategies.space.parameters import Array
 from strategies.surrogate.bench.slips import FEWEST, suspects
 
 if TYPE_CHECKING:
-    from strategies.surrogate.bench.troubles import Context, Mended, Slip
+    from strategies.surrogate.bench.troubles import Mended, Slip
 
 MOST_MENDED = 1_600  # the latest trials: four plates of 384
 MOST_SCREENED = 200  # for a quick look, and in a longer campaign that declares no trouble
+MOST_WORDS = 30  # of one column of the context
 SMALLEST_BATCH = 4  # with fewer readings, an offset cannot be told from noise
 
 type Batch = int | str  # the number of a plate, or what a sheet of your own calls it
@@ -103,19 +104,10 @@ class Mending:
         names = self.spec.scoring.needed if self.trials else ()
         return any(suspects(self._points, self._values(name)).any() for name in names)
 
-    def effect(self, name: str, params: Params, context: dict[str, Any]) -> float:
-        """What this context adds to a result at a point, over a typical one."""
-        from strategies.surrogate.bench.troubles import effect_of
-
-        if not (context and (fitted := self._fit(name)) and self._context.parameters):
-            return 0.0
-        space, known = self.spec.space, self._context
-        pairs = zip(known.parameters, known.typical, strict=True)
-        given = [p.encode([context[p.name]])[0] if p.name in context else at for p, at in pairs]
-        placed = np.append(
-            space.widen(space.encode([params])), np.where(np.isnan(given), known.typical, given)
-        )
-        return float(effect_of(fitted.model, placed[None], known.typical)[0])
+    def effect(self, name: str, context: dict[str, Any]) -> float:
+        """What this context adds to a result, over a typical one."""
+        fitted = self._fit(name)
+        return float(self._terms([context])[0] @ fitted.slopes) if fitted else 0.0
 
     def batch_of(self, trial: Trial) -> Batch | None:
         if not (self.spec.plate or self.spec.controls):
@@ -151,6 +143,9 @@ class Mending:
         floor, ceiling = spec.limits_of(name)
         troubles = Troubles(
             np.array(batches),
+            self._terms(
+                [trial.others for trial in trials] if spec.context else [{}] * len(trials)
+            ),
             np.array([side_of(trial.as_typed.get(name, "")) for trial in trials], dtype=float),
             np.array([is_number and (trial.is_typed or is_bench) for trial in trials]),
             max(floor, 0) if known.min() >= 0 else floor,
@@ -161,30 +156,25 @@ class Mending:
         has_gaps = len(known) < len(values) or troubles.sides.any()
         if not (may_slip or has_gaps or len(self.batches) > 1 or spec.context):
             return None
-        return mend(spec.space, self._points, values, troubles, self._context)
+        return mend(spec.space, self._points, values, troubles)
 
-    @cached_property
-    def _context(self) -> Context:
-        """Those that have varied. A trial that lacks one is taken to have had the typical."""
-        from strategies.surrogate.bench.troubles import Context
+    def _terms(self, contexts: list[dict[str, Any]]) -> Array:
+        """A slope and a curve for each number, and a step for each word but the commonest.
 
-        parameters: list[Parameter] = []
+        All are 0 for the typical value, which is taken where none was told.
+        """
         columns = []
         for name in self.spec.context:
-            told = [trial.others.get(name) for trial in self.trials]
-            known: list[Any] = [value for value in told if value is not None]
-            if is_text := not all(isinstance(value, float) for value in known):
-                told, known = [None if v is None else str(v) for v in told], list(map(str, known))
-            if len(set(known)) > 1:
-                labels, typical = tuple(dict.fromkeys(known)), (mode if is_text else median)(known)
-                parameters.append(
-                    Labels(name, labels) if is_text else Range(name, min(known), max(known), False)
-                )
-                columns.append(
-                    parameters[-1].encode([typical if v is None else v for v in [*told, None]])
-                )
-        points = np.reshape(columns, (len(columns), len(self.trials) + 1)).T
-        return Context(parameters, points[:-1], points[-1])
+            known = [value for t in self.trials if (value := t.others.get(name)) is not None]
+            given = [each.get(name) for each in contexts]
+            if not all(isinstance(value, float) for value in known):
+                words = Counter(str(value).casefold() for value in known).most_common(MOST_WORDS)
+                columns += [[str(v).casefold() == word for v in given] for word, _ in words[1:]]
+            elif len(set(known)) > 1:
+                typical, spread = median(known), stdev(known)
+                scores = [(v - typical) / spread if isinstance(v, float) else 0.0 for v in given]
+                columns += [scores, np.square(scores) / 2][: 1 + (len(set(known)) >= FEWEST)]
+        return np.array(columns, dtype=float).reshape(len(columns), len(contexts)).T
 
 
 _LATEST: WeakKeyDictionary[CampaignState, tuple[object, Mending]] = WeakKeyDictionary()

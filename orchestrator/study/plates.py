@@ -101,6 +101,7 @@ def worth_repeating(
             leaders.sort(
                 key=lambda t: spec.scoring.losses(t.results | mending.changes.get(t.id, {}))
             )
+        del leaders[max(count // 4, 2) :]  # some will not fit the values that the batch shares
         repeats += [(t.params, f"confirms trial {t.id}") for t in leaders for _ in range(2)]
     return [(params, why) for params, why in repeats if spec.may_propose(params)]
 

@@ -3,19 +3,19 @@
 The surrogate is fitted, unwarped, in turn with estimates of what disturbed the readings, as in
 expectation maximisation (Dempster, Laird and Rubin 1977). Its precision matrix gives each step:
 
-    offsets  generalised least squares, under a spike-and-slab prior (Mitchell and Beauchamp 1988)
+    shifts   of batches and the context: see shifts.py
     bounds   the mean of a normal beyond the bound (Schmee and Hahn 1979)
     slips    a reading from the heavy tail of a mixture is left out of the fit
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import expit, log_ndtr, logit
+from scipy.special import log_ndtr
 
 from strategies.space.cube import Space
-from strategies.space.parameters import Array, Mask, Parameter
+from strategies.space.parameters import Array, Mask
+from strategies.surrogate.bench.shifts import Shifts
 from strategies.surrogate.bench.slips import FEWEST, likely_meant, suspects
 from strategies.surrogate.fitting import fit
 from strategies.surrogate.inputs import Inputs
@@ -26,9 +26,7 @@ from strategies.surrogate.readings import Readings, Rows
 
 MOST_FITTED = 200  # readings, for the hyperparameters
 ROUNDS, SWEEPS = 3, 8
-BAD_DAYS = 0.2  # the share of batches that are expected to be off,
-OFFSET_SIZE = 0.5  # and by how much, in deviations of all the readings
-LEAST_NOISE = 0.07  # in the same: offsets can explain away all the scatter of a few controls
+LEAST_NOISE = 0.07  # of the readings' spread: offsets can explain all scatter of controls away
 # In deviations of its prediction: how far off a reading must be, to be taken for a slip.
 BEYOND_THE_REST, AMONG_THE_REST = 3.5, 5.5
 LEEWAY = 2.0  # and how far it may still pull, until it is repeated
@@ -39,20 +37,12 @@ class Troubles:
     """A row for each trial."""
 
     batches: Rows  # numbered from 0; -1 for a trial in none
+    context: Array  # a column for each term, which is 0 in a typical context
     sides: Array  # -1 where the truth is below the value, 1 where above, and otherwise 0
     may_slip: Mask
     floor: float = -np.inf
     ceiling: float = np.inf
     better: float = 0.0  # 1 if higher values are, and -1 if lower
-
-
-@dataclass
-class Context:
-    """Inputs that are measured, and that an answer holds at their `typical` values."""
-
-    parameters: Sequence[Parameter]
-    points: Array
-    typical: Array
 
 
 @dataclass
@@ -65,52 +55,33 @@ class Slip:
 class Mended:
     values: Array  # where a reading is missing, its prediction
     doubts: Array  # the deviations of those predictions, and 0 elsewhere
-    model: Model
     noise: float  # the deviation of a reading
     offsets: Array  # by batch
+    slopes: Array  # by column of the context
     slips: dict[int, Slip] = field(default_factory=dict)  # by row
 
 
-def mend(
-    space: Space, points: Array, values: Array, troubles: Troubles, context: Context
-) -> Mended:
+def mend(space: Space, points: Array, values: Array, troubles: Troubles) -> Mended:
     """`values` are NaN where missing, and at least two of the others differ."""
-    whole = Space([*space.whole.parameters, *context.parameters])
-    placed = np.hstack([space.widen(points), context.points])
-    is_plain = troubles.may_slip & (troubles.sides == 0)
+    inputs, is_plain = Inputs(space), troubles.may_slip & (troubles.sides == 0)
     held = suspects(points, values) & is_plain
-    estimate = _Estimate(Inputs(whole), placed, values, troubles, held)
+    estimate = _Estimate(inputs, points, values, troubles, held)
     slips = _slips(estimate, is_plain, held)
     if slips.keys() != set(np.flatnonzero(held).tolist()):
         held = np.isin(np.arange(len(values)), list(slips))
-        estimate = _Estimate(Inputs(whole), placed, values, troubles, held)
-    mended, model = estimate.levelled.copy(), estimate.model
+        estimate = _Estimate(inputs, points, values, troubles, held)
+    mended, model, shifts = estimate.levelled, estimate.model, estimate.shifts
     means, deviations = estimate.predictions
     is_missing, used = np.isnan(values), model.readings.values
     mended[held] = mended.clip(means - LEEWAY * deviations, means + LEEWAY * deviations)[held]
     mended[held] = mended[held].clip(used.min(), used.max())
     mended[is_missing] = means[is_missing]
-    if context.parameters:
-        mended -= effect_of(model, placed, context.typical)
     mended = np.where(mended == values, values, mended.clip(troubles.floor, troubles.ceiling))
-    return Mended(
-        mended,
-        deviations * is_missing,
-        model,
-        model.noise * unit_of(model),
-        estimate.offsets,
-        slips,
-    )
+    noise = model.noise * _unit_of(model)
+    return Mended(mended, deviations * is_missing, noise, shifts.offsets, shifts.slopes, slips)
 
 
-def effect_of(model: Model, placed: Array, typical: Array) -> Array:
-    """What the context in the last columns adds, over a typical one."""
-    usual = placed.copy()
-    usual[:, -len(typical) :] = typical
-    return model.unwarp(model.predict(placed)[0]) - model.unwarp(model.predict(usual)[0])
-
-
-def unit_of(model: Model) -> float:
+def _unit_of(model: Model) -> float:
     """What one of an unwarped model's units is in the user's."""
     return float(np.ptp(model.unwarp(np.array([0.0, 1.0]))))
 
@@ -129,21 +100,18 @@ class _Estimate:
         self.points, self.values, self.troubles = points, values, troubles
         self.used = used = np.isfinite(values) & ~held
         self._inputs, self._filled = inputs, values.copy()
-        self.offsets = np.zeros(troubles.batches.max() + 1)
-        self._members = troubles.batches[:, None] == np.arange(len(self.offsets))
-        self._members &= (values != troubles.floor)[:, None]  # nothing reads as nothing on any day
-        is_troubled = len(self.offsets) > 1 or troubles.sides.any()
-        self._least_noise = LEAST_NOISE * values[used].std() * (len(self.offsets) > 1)
+        # Nothing reads as nothing on any day.
+        self.shifts = shifts = Shifts(
+            points, troubles.batches, troubles.context, values != troubles.floor
+        )
+        self._least_noise = LEAST_NOISE * values[used].std() * shifts.has_batches
         self._begin_bounds()
-        self._begin_offsets()
+        shifts.begin(used, points, self._filled)
         self._fit(None)
-        for rounds_left in reversed(range(ROUNDS * is_troubled)):
-            # Until the noise has shed the offsets, it would hide the evidence for them.
-            chance = 0.9 if rounds_left else BAD_DAYS
+        for rounds_left in reversed(range(ROUNDS * (shifts.has_terms or troubles.sides.any()))):
             precision = self.model.precision() / self._unit**2
             for _ in range(SWEEPS):
-                if len(self.offsets) > 1:
-                    self._update_offsets(precision, chance)
+                shifts.update(used, precision, self._filled, is_final=not rounds_left)
                 self._update_bounds(precision)
             self._fit(self.model.hyperparameters)
         means, deviations = np.empty((2, len(values)))
@@ -151,50 +119,28 @@ class _Estimate:
         if not used.all():
             means[~used], spreads = self.model.predict(points[~used])
             deviations[~used] = np.hypot(spreads, self.model.noise)
-        self.predictions = (
-            self.model.unwarp(means),
-            deviations * self._unit,
-        )  # each from the others
+        self.predictions = self.model.unwarp(means), deviations * self._unit  # from the others
 
     @property
     def levelled(self) -> Array:
-        return self._filled - self._members @ self.offsets
+        return self._filled - self.shifts.total
 
     def _fit(self, start: Hyperparameters | None) -> None:
         errors = np.full(self.used.sum(), self._least_noise)
         readings = Readings(self.points[self.used], self.levelled[self.used], errors)
         self.model = _fitted(self._inputs, readings, start)
-        self._unit = unit_of(self.model)
+        self._unit = _unit_of(self.model)
 
     def _begin_bounds(self) -> None:
         """From the exact readings alone: bounds side by side would hold each other back."""
         is_exact = self.used & (self.troubles.sides == 0)
-        bounded, exact = (
-            self.used & ~is_exact,
-            Readings(self.points[is_exact], self.values[is_exact]),
-        )
+        bounded = self.used & ~is_exact
+        exact = Readings(self.points[is_exact], self.values[is_exact])
         if bounded.any() and len(np.unique(exact.values)) >= FEWEST:
             model = _fitted(self._inputs, exact, None)
             means, spreads = model.predict(self.points[bounded])
-            deviations = np.hypot(spreads, model.noise) * unit_of(model)
+            deviations = np.hypot(spreads, model.noise) * _unit_of(model)
             self._filled[bounded] = self._beyond(bounded, model.unwarp(means), deviations)
-
-    def _begin_offsets(self) -> None:
-        """From repeated points alone: a first fit would take the offsets for noise."""
-        if len(self.offsets) < 2:
-            return
-        _, groups = np.unique(self.points[self.used], axis=0, return_inverse=True)
-        table = np.column_stack([self._members[self.used], self._filled[self.used]])
-        sums = np.zeros((groups.max() + 1, table.shape[1]))
-        np.add.at(sums, groups, table)
-        table -= (sums / np.bincount(groups)[:, None])[groups]
-        self.offsets = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
-        self._centre_offsets()
-
-    def _centre_offsets(self) -> None:
-        """The typical batch is the middle one, or of two the first."""
-        middle = np.sort(self.offsets)[(len(self.offsets) - 1) // 2 : len(self.offsets) // 2 + 1]
-        self.offsets -= min(middle, key=abs) if len(self.offsets) > 2 else self.offsets[0]
 
     def _beyond(self, rows: Mask, means: Array, deviations: Array) -> Array:
         """The means of these normals on the far sides of their bounds."""
@@ -204,20 +150,6 @@ class _Estimate:
         return (means + sides * deviations * ratios).clip(
             self.troubles.floor, self.troubles.ceiling
         )
-
-    def _update_offsets(self, precision: Array, chance: float) -> None:
-        members = self._members[self.used].astype(float)
-        pulls = members.T @ precision
-        information, evidence = pulls @ members, pulls @ self._filled[self.used]
-        slab = (OFFSET_SIZE * self._filled[self.used].std()) ** 2
-        variances = 1 / (information.diagonal() + 1 / slab)
-        for batch in np.argsort(-(evidence**2) * variances):  # the clearest first
-            self.offsets[batch] = 0
-            size = variances[batch] * (evidence[batch] - information[batch] @ self.offsets)
-            log_factor = (size**2 / variances[batch] + np.log(variances[batch] / slab)) / 2
-            belief = expit(log_factor + logit(chance))
-            self.offsets[batch] = size * belief * (belief > 0.5)
-        self._centre_offsets()
 
     def _update_bounds(self, precision: Array) -> None:
         used = self.used

@@ -144,6 +144,24 @@ def test_context_is_learned_from_and_never_proposed(lab):
     assert list(campaign.ask()[0].params) == ["x"]
 
 
+def test_the_effect_of_an_oven_is_not_taken_for_a_bad_day_or_the_weather(lab):
+    oven = {"oven": {"values": [60, 90, 120], "per_batch": True}}
+    bench = lab(
+        parameters=X | oven, plate=12, controls={"x": 0.5}, context="rain", strategy="sobol"
+    )
+    read, gains = noisy(), {60: 0, 90: 0.3, 120: 0.1}
+    for rain, heat in enumerate((90, 120, 60, 90, 120)):
+        trials = bench.campaign.ask(fix={"oven": heat})
+        rows = [
+            (t.id, read(t.params["x"]) + gains[heat] - 0.2 * (rain == 4), rain) for t in trials
+        ]
+        notices = bench.tell(table("trial,yield,rain", rows)).notices
+        assert [notice[:17] for notice in notices] == ["Batch 5 reads low"] * (rain == 4)
+    for heat, gain in gains.items():
+        predicted = bench.campaign.predict({"x": 0.5, "oven": heat})["yield"]
+        assert predicted["mean"] == pytest.approx(hill(0.5) + gain, abs=0.03)
+
+
 def test_intervals_keep_to_the_declared_limits(lab):
     bench = lab(results={"yield": {"min": 0, "max": 100}})
     bench.tell("x,yield\n0,0\n0.1,90\n0.2,1\n0.3,99")
