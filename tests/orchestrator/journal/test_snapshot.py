@@ -11,6 +11,7 @@ from orchestrator.journal import shortlist, storage, store
 from orchestrator.journal.snapshot.file import NOT_PLAIN
 from orchestrator.journal.snapshot.lazy import at_hand
 from orchestrator.journal.store import Store
+from orchestrator.study import mending
 from orchestrator.study.study import Study
 
 FILE = "parameters: {x: {min: 0, max: 1}}\nminimize: y\ntracking: false\nstrategy: random"
@@ -87,6 +88,8 @@ def file(write):
 
 
 def test_commands_load_few_trials(file, command, monkeypatch):
+    monkeypatch.setattr(mending.Mending.__init__, "__defaults__", (5,))
+    monkeypatch.setattr(mending, "MOST_SCREENED", 5)
     loaded, close = [], Store.close
     monkeypatch.setattr(Store, "close", lambda s: (loaded.append(at_hand(s.state)), close(s)))
     command("ask", file)
