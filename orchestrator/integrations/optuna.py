@@ -94,6 +94,7 @@ class _Search:
         self.space: Space = {}
         self.proposed: dict[int, Values] = {}  # by the number of a running trial
         self._shape: Any = None
+        self._moment: Any = None  # how far each trial had come at the last look
         self._told: set[int] = set()
         self._is_exhausted = False
 
@@ -101,6 +102,10 @@ class _Search:
         return study._storage is self._storage and study.study_name == self._name
 
     def catch_up(self, trials: list[FrozenTrial]) -> None:
+        moment = [(trial.state, len(trial.params)) for trial in trials]
+        if moment == self._moment:
+            return
+        self._moment = moment
         shape = self.space, conditions, self._limits = _shape_of(trials)
         if not self.space:
             return
