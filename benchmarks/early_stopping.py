@@ -27,7 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--strategy", default="auto")
-    parser.add_argument("--rules", nargs="+", default=["false", "halving", "median"])
+    parser.add_argument("--rules", nargs="+", default=["false", "halving", "median", "auto"])
     options = parser.parse_args()
     print("early_stopping  loss    accuracy  epochs  seconds  loss of each seed")
     with private(num_cpus=1):

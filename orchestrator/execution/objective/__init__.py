@@ -1,4 +1,4 @@
-"""Running the objective: its child process, commands, fingerprints and logs.
+"""Running the objective: its child process, commands, fingerprints, receipts and logs.
 
 May import: all below execution. Never Ray.
 """

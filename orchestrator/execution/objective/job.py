@@ -150,7 +150,7 @@ def _from_callable(
     search_path, anatomy = _own_path(), Anatomy(objective)
     code = sources.with_local_imports(anatomy.files, search_path)
     home = _home_of(objective, search_path)
-    parts, watched = _called(code, scripts.named_in(anatomy.strings, [base]), base)
+    parts, watched = _called(code, scripts.named_in(anatomy.strings, anatomy.code, [base]), base)
     parts |= anatomy.fingerprint | sources.by_name(code, search_path)
     code |= sources.with_local_imports(home, search_path)
     pickled = _pickled(objective, anatomy.definitions, is_importable=bool(home))

@@ -28,7 +28,8 @@ class Anatomy:
         self.strings: set[str] = set()  # which may name programs that it calls
         self._seen: dict[int, Any] = {}
         self._values: list[Any] = []
-        code = self._code_and_constants(objective).encode(errors="replace")
+        self.code = self._code_and_constants(objective)
+        code = self.code.encode(errors="replace")
         self.fingerprint: Fingerprint = {
             "the function": digest(code),
             "the values that the function uses": self._digest_of_values(code),

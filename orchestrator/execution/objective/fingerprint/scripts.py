@@ -26,6 +26,7 @@ _WRITTEN = re.compile(
     rf"(?:>|(?<!\S)(?:tee(?: -a)?|touch|{OUTPUT_FLAG})[ =]|(?<!\S)(?:cp|mv) [^\n;&|]* ) *"
     r"(?:\$\([^)\n]*\)|[^\s;&|])*"
 )
+_WRITING = re.compile(r"""write_(?:text|bytes)|["'](?:[wax]b?|-o)["']| -o |\bcopy\w*\(""")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _NAME_WITH_SPACES = re.compile(r"""[/"']([\w./+-]+ [\w./ +-]+)["']""")
 _MODULE = re.compile(r"(?<!\S)-m +([\w.]+)")
@@ -47,10 +48,14 @@ def called_by(files: Iterable[Path], texts: Iterable[str], base: Path) -> set[Pa
     return found
 
 
-def named_in(strings: Iterable[str], places: list[Path]) -> list[Path]:
-    """The programs among the strings of Python code."""
+def named_in(strings: Iterable[str], code: str, places: list[Path]) -> list[Path]:
+    """The programs among the strings of Python code, apart from those that it writes."""
     names = _names("\n".join(f"'{each}'" for each in strings))
-    return list(filter(_is_program, _existing(names, places)))
+    writing = "\n".join(filter(_WRITING.search, code.splitlines()))
+    words = set(re.findall(r"\w+", writing))
+    given = [value for name, value in re.findall(r"(?m)^\s*(\w+) *= (.*)", code) if name in words]
+    written = set(_existing(_names("\n".join([writing, *given])), places))
+    return [path for path in _existing(names, places) if path not in written and _is_program(path)]
 
 
 def _in_file(file: Path, base: Path) -> list[Path]:
@@ -61,8 +66,9 @@ def _in_file(file: Path, base: Path) -> list[Path]:
         return []
     first_line = content.partition(b"\n")[0]
     if file.suffix == ".py" or re.match(rb"#!.*python", first_line):
-        imported = sources.with_local_imports([file], list(map(str, places)))
-        return [*map(Path, imported), *named_in(_strings(content), places)]
+        imported = sources.imported_by(file, content, list(map(str, places)))
+        named = named_in(_strings(content), os.fsdecode(content), places)
+        return [*filter(sources.is_local, imported), *named]
     named = _in_shell(os.fsdecode(content), places)
     is_shell = file.suffix.endswith("sh") or re.match(rb"#!.*sh\b", first_line)
     return named if is_shell else list(filter(_is_program, named))
@@ -95,10 +101,22 @@ def _names(text: str) -> set[str]:
 
 def _existing(names: set[str], places: list[Path]) -> list[Path]:
     """A folder that is named may be one that the script changes to."""
-    folders = [place / name for place in places for name in names if name.strip("./")]
-    roots = {*places, *filter(os.path.isdir, folders)}
-    paths = {Path(os.path.normpath(root / name)) for root in roots for name in names}
+    folders = [path for path in _within(places, names) if os.path.isdir(path)]  # noqa: PTH112
+    paths = _within({*places, *folders}, names)
     return [path for path in paths if os.path.isfile(path) and _is_own(path)]  # noqa: PTH113
+
+
+def _within(folders: Iterable[Path], names: set[str]) -> set[Path]:
+    """The paths that may exist, by one listing of each folder."""
+    starts = {
+        name: name.removeprefix("./").partition("/")[0] for name in names if name.strip("./")
+    }
+    paths = set()
+    for folder in folders:
+        with suppress(OSError):
+            entries = {"..", *os.listdir(folder)}  # noqa: PTH208
+            paths |= {folder / name for name, start in starts.items() if start in entries}
+    return {Path(os.path.normpath(path)) for path in paths}
 
 
 def _is_own(path: Path) -> bool:

@@ -36,7 +36,7 @@ def with_local_imports(files: Sequence[Path], search_path: Sequence[str]) -> dic
         file = waiting.pop()
         if str(file) not in sources:
             sources[str(file)] = file.read_bytes()
-            waiting += filter(is_local, _imports(file, sources[str(file)], search_path))
+            waiting += filter(is_local, imported_by(file, sources[str(file)], search_path))
     return sources
 
 
@@ -65,7 +65,7 @@ def has_secret_name(file: Path) -> bool:
     return any(fnmatch(name, pattern) for name in names for pattern in SECRET_FILES)
 
 
-def _imports(file: Path, source: bytes, search_path: Sequence[str]) -> Iterator[Path]:
+def imported_by(file: Path, source: bytes, search_path: Sequence[str]) -> Iterator[Path]:
     try:
         nodes = ast.walk(ast.parse(source))
     except SyntaxError, ValueError:  # importing it will say so, with the line

@@ -167,3 +167,19 @@ def test_the_first_releases_fingerprints_still_match_and_still_tell(write, new_j
     assert not changed_parts(command, new_job(command="./run.sh", env={"A": "1"}).fingerprint)
     assert changed_parts(command, new_job(command="./run.sh -v").fingerprint) == ["the command"]
     assert not changed_parts({"the function": "8143493b58cee87e"}, new_job(objective).fingerprint)
+
+
+def test_a_program_that_a_function_makes_does_not(write, new_job):
+    code = """
+        SCRIPT = Path("job.sh")
+        def f(params):
+            SCRIPT.write_text(str(params))
+            with open("input.m", "w") as file:
+                file.write(str(params))
+            run(["cc", "-o", "sim", source])
+            run("./sim; sh job.sh; octave input.m; sh post.sh")
+    """
+    write("f.py", code)
+    for name in ("job.sh", "input.m", "sim", "post.sh"):
+        write(name, "#!/bin/sh")
+    assert [path.name for path in new_job(objective="f.py:f").watched] == ["post.sh"]
