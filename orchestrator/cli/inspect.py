@@ -150,7 +150,7 @@ def _print_answer(observed: Trial, recommended: Any, spec: Spec, errors: dict[st
             heading(name, spec.unit(name)),
             *(value_text(p.get(name)) for p in points),
         ]
-        for name in observed.params | recommended["params"]
+        for name in points[0] | points[1]
     ]
     for name in (n for n in spec.result_names if n in measured or n in spec.scoring.needed):
         estimate = recommended["predicted"].get(name)
@@ -166,7 +166,7 @@ def _print_answer(observed: Trial, recommended: Any, spec: Spec, errors: dict[st
     if errors:
         header.append("standard error")
         texts = {name: "unknown" if e is None else f"{e:.2g}" for name, e in errors.items()}
-        for row, name in zip_longest(rows, observed.params | recommended["params"]):
+        for row, name in zip_longest(rows, points[0] | points[1]):
             row.append(texts.get(name, ""))
     print_table(rows, header)
 

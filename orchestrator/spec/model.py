@@ -21,6 +21,7 @@ from orchestrator.spec.knowledge.lessons import MOST_SOURCES, LessonSpec, named_
 from orchestrator.spec.misfit import MISFIT, MOST_APART, Misfit, TargetSetting
 from orchestrator.spec.parameter import TOLERATED_EXCESS, ParameterSpec
 from orchestrator.spec.values.choices import Choices, as_given, as_stored
+from orchestrator.spec.values.vectors import ELEMENT
 from strategies.space.cube import Space
 from strategies.space.expressions import Relation, parse
 from strategies.space.expressions.tree import Lookup
@@ -435,7 +436,15 @@ class Spec(ExecutionSpec):
     def choices(self) -> Choices:
         """Objects are among them only in the settings as they were given."""
         whole = {name: each for name, each in self.whole.items() if each.named}
-        return {name: each.choices | self.parameters[name].choices for name, each in whole.items()}
+        named = {n: each.choices | self.parameters[n].choices for n, each in whole.items()}
+        return named | self.vectors
+
+    @cached_property
+    def vectors(self) -> dict[str, tuple[str, ...]]:
+        """The names of the elements of each parameter that has a size."""
+        sized = ((ELEMENT.fullmatch(n), each.size) for n, each in self.parameters.items())
+        sizes = {found[1]: size for found, size in sized if found and size}
+        return {name: tuple(f"{name}[{n}]" for n in range(size)) for name, size in sizes.items()}
 
     def as_given(self, params: Params) -> dict[str, Any]:
         """A stored point as users and objectives get it."""

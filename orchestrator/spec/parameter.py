@@ -15,6 +15,7 @@ from orchestrator.spec.fields import Section, shorthand
 from orchestrator.spec.knowledge.descriptors import Descriptors
 from orchestrator.spec.values.choices import as_stored, labelled, meaning_of, name_of
 from orchestrator.spec.values.distributions import keys_of
+from orchestrator.spec.values.vectors import LARGEST_SIZE
 from strategies.space.parameters import Labels, Ordered, Parameter, Range, Steps, Value
 
 MOST_VALUES = 10_000
@@ -57,6 +58,8 @@ class ParameterSpec(Section):
     """A CSV or xlsx file: the labels in its first column, and then numbers that describe them."""
     guess: Value | None = None
     """The value that you would use today. It is tried first, and draws the early search."""
+    size: int | None = Field(None, ge=1, le=LARGEST_SIZE, strict=True)
+    """Make it a list of so many. Then min, max and guess may be lists too."""
     unit: str | None = None
     per_batch: bool = False
     """Hold one value across each batch."""

@@ -7,6 +7,7 @@ from orchestrator.errors import CampaignError, shown, suggestion
 from orchestrator.spec.fields import Mistake
 from orchestrator.spec.model import Rows, Spec
 from orchestrator.spec.parameter import TOLERATED_EXCESS, is_number
+from orchestrator.spec.values.vectors import scattered
 from strategies.space.parameters import Params
 
 
@@ -20,7 +21,7 @@ def read_point(
     if not hasattr(given, "items"):  # a row of a pandas table will do
         raise CampaignError(f"{shown(given)} is not a point. Give a dict of parameters' values.")
     params = dict(over or {})
-    for name, value in _with_named_candidate(spec, dict(given.items())).items():
+    for name, value in _with_named_candidate(spec, scattered(given, spec.vectors)).items():
         if name in spec.parameters and (value is not None or "null" in spec.whole[name].named):
             params[name] = read_value(spec, name, value, tolerance)
         elif name in spec.carried_names:

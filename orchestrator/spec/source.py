@@ -11,6 +11,7 @@ from orchestrator.spec.fields import Location, Mistake
 from orchestrator.spec.model import Past, Spec
 from orchestrator.spec.parsing.validation import validate
 from orchestrator.spec.parsing.yaml_reader import Document, YamlMistake
+from orchestrator.spec.values.vectors import ELEMENT
 from orchestrator.text import decode
 
 LARGEST_FILE = 500_000  # bytes
@@ -77,6 +78,8 @@ class Source:
             yield
         except Mistake as mistake:
             location = mistake.location
+            if location[:1] == ("parameters",) and location[1:]:
+                location = ("parameters", self._as_written(location[1]), *location[2:])
             is_overridden = any(location[: len(each)] == each for each in self.overridden)
             place = "" if is_overridden or not self.file else str(self.file)
             if place and self.document and (line := self.document.line(location)):
@@ -85,6 +88,13 @@ class Source:
             joint = " " if str(mistake).startswith(("is ", "has ", "needs ", "lists ")) else ": "
             message = f"{keys}{joint}{mistake}" if keys else str(mistake)
             raise CampaignError(f"{place}: {message}" if place else message) from None
+
+    def _as_written(self, parameter: str | int) -> str | int:
+        """An element's settings are those of its vector."""
+        found, written = ELEMENT.fullmatch(str(parameter)), self.settings.get("parameters")
+        return (
+            found[1] if found and isinstance(written, dict) and found[1] in written else parameter
+        )
 
 
 def copied(value: Any) -> Any:

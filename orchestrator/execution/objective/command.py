@@ -71,8 +71,9 @@ class CommandRunner(Runner):
         self._ending: Ending | None = None
         own = (task.id, task.seed, self._folder, self.job.base)
         built_in = dict(zip(BUILT_IN_VALUES, map(str, own), strict=True))
-        values = built_in | task.params
-        self._write_inputs(task, values)
+        params = as_given(task.params, pickle.loads(self.job.choices) if self.job.choices else {})
+        values = built_in | params | task.params  # a vector, and also each of its elements
+        self._write_inputs(task, params, values)
         self._receipt = Receipt(self.job, task)
         self._receipt.open()
         env = {f"ORCHESTRATOR_{n.replace('.', '_').upper()}": v for n, v in built_in.items()}
@@ -104,13 +105,12 @@ class CommandRunner(Runner):
     def _copies(self) -> set[str]:
         return {Path(name).name for name in self._command.templates}
 
-    def _write_inputs(self, task: Task, values: dict[str, Any]) -> None:
+    def _write_inputs(self, task: Task, params: dict[str, Any], values: dict[str, Any]) -> None:
         folder = self._folder
         folder.mkdir(parents=True, exist_ok=True)
         outputs = [file for file, _ in self._command.extracted.values() if file]
         for name in (RESULT_FILE, *outputs):  # an earlier attempt's
             (folder / name).unlink(missing_ok=True)
-        params = as_given(task.params, pickle.loads(self.job.choices) if self.job.choices else {})
         (folder / PARAMS_FILE).write_text(json.dumps(params, indent=2, default=name_of) + "\n")
         if task.batch is not None:
             (folder / BATCH_FILE).write_text(json.dumps(task.batch))

@@ -250,14 +250,15 @@ def _arguments(spec: Spec) -> tuple[list[str], list[frozenset[str]]]:
     """Each argument, and the parameters without which it and its inner list are left out."""
     arguments: list[str] = []
     needs = []
+    conditional = spec.as_given(dict.fromkeys(spec.conditions)).keys() | spec.conditions.keys()
     for index, entry in enumerate(spec.command):
         group = [entry] if isinstance(entry, str) else entry
         for argument in group:
             placeholders.check_names(argument, _names(spec), ("command", index))
         if isinstance(entry, str):
-            placeholders.check_clear_when_inactive(entry, spec.conditions, ("command", index))
+            placeholders.check_clear_when_inactive(entry, conditional, ("command", index))
         arguments += group
-        needs += [placeholders.needed_by(*group).intersection(spec.conditions)] * len(group)
+        needs += [placeholders.needed_by(*group).intersection(conditional)] * len(group)
     if HIDDEN in credentials_in(arguments):
         raise Mistake(
             ("command",),
@@ -306,4 +307,4 @@ def _stays_inside(name: str) -> bool:
 
 
 def _names(spec: Spec) -> list[str]:
-    return [*spec.parameters, *spec.carried_names]
+    return [*spec.parameters, *spec.vectors, *spec.carried_names]

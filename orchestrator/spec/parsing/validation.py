@@ -19,6 +19,7 @@ from orchestrator.spec.parsing.targets import check_targets, with_curves_read
 from orchestrator.spec.points import parameters_of, read_point, read_value
 from orchestrator.spec.readings import plain
 from orchestrator.spec.strategy import check_strategy
+from orchestrator.spec.values.vectors import elements_of
 from strategies import registry
 from strategies.space.expressions import ExpressionError, parse
 
@@ -34,7 +35,7 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
         with _at("candidates"):
             settings["candidates"] = read_candidates(base / table)
     if isinstance(settings.get("parameters"), dict):
-        settings["parameters"] = _with_descriptors(settings, base, past)
+        settings["parameters"] = _with_elements(_with_descriptors(settings, base, past))
     if "match" in settings:
         settings["match"] = with_curves_read(settings["match"], base, past)
     spec = _parse(settings, past)
@@ -64,6 +65,17 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
     if not (is_as_before and spec.strategy.name in registry.LOCATIONS):
         check_strategy(spec, base)
     return spec
+
+
+def _with_elements(parameters: dict[str, Any]) -> dict[str, Any]:
+    expanded: dict[str, Any] = {}
+    for name, keys in parameters.items():
+        with _at("parameters", name):
+            elements = elements_of(name, keys)
+        if twice := elements.keys() & expanded.keys():
+            raise Mistake(("parameters", name), f"gives {min(twice)} again. Rename one of them.")
+        expanded |= elements
+    return expanded
 
 
 def _with_descriptors(settings: dict[str, Any], base: Path, past: Past | None) -> dict[str, Any]:
@@ -113,7 +125,7 @@ def _check_names(spec: Spec) -> None:
         raise Mistake((), "there is no goal. Add minimize: NAME, maximize: NAME or match.")
     goals = {goal.name for goal in spec.goals}
     named: list[tuple[Location, str]] = [
-        *((("parameters", name), name) for name in spec.parameters),
+        *((("parameters", name), name) for name in (*spec.parameters, *spec.vectors)),
         *(((goal.direction,), goal.name) for goal in spec.goals),
         *((("results", name), name) for name in spec.results if name not in goals),
         *(

@@ -9,7 +9,9 @@ from contextlib import suppress
 from typing import Any
 from zlib import crc32
 
-type Choices = dict[str, dict[str, Any]]  # by parameter and name
+from orchestrator.spec.values.vectors import Vectors, gathered, scattered
+
+type Choices = dict[str, Any]  # by parameter and name; and for a vector, its elements' names
 LONGEST_NAME = 200  # of an object; JSON is never cut
 
 
@@ -61,11 +63,15 @@ def as_given(params: Mapping[str, Any], choices: Choices) -> dict[str, Any]:
         value = choices[name].get(params[name], params[name])
         is_json = type(value) in (list, dict) and (fresh := meaning_of(params[name])) == value
         given[name] = fresh if is_json else value
-    return given
+    return gathered(given, _vectors(choices))
+
+
+def _vectors(choices: Choices) -> Vectors:
+    return {name: each for name, each in choices.items() if type(each) is tuple}
 
 
 def as_stored(params: Mapping[str, Any], choices: Choices) -> dict[str, Any]:
-    stored = dict(params.items())
+    stored = scattered(params, _vectors(choices))
     for name in choices.keys() & stored.keys():
         if not is_plain(value := stored[name]):
             same = (label for label, each in choices[name].items() if each is value)
