@@ -7,6 +7,7 @@ from orchestrator import CampaignError
 from orchestrator.journal import records
 from orchestrator.study.stopping import reason_to_end, room
 from orchestrator.study.study import Study
+from orchestrator.tracking.content import campaign_run
 
 SPACE = {"x": {"min": 0, "max": 1}, "n": {"min": 1, "max": 100, "log": True}}
 
@@ -91,3 +92,14 @@ def test_auto_prefers_cheap_trials_that_are_as_good(cost):
         return sum(trial.params["n"] for trial in study.trials[3:])
 
     assert spent_with(cost=cost) < spent_with() / 2
+
+
+def test_status_mlflow_and_the_report_show_what_is_spent(new_campaign, command):
+    campaign = new_campaign(cost="euros", budget={"cost": 50})
+    for trial, euros in zip(campaign.ask(2), (5, 7), strict=True):
+        campaign.tell(trial.id, {"y": -euros, "euros": euros})
+    assert "12 of 50" in command("status", campaign.folder).stdout
+    metrics = campaign_run(campaign.store, "id", is_running=False).metrics
+    assert [each.value for each in metrics if each.key == "cost_spent"] == [5, 12]
+    best = campaign.figures()["cost:y"].data[-1]
+    assert (list(best.x), list(best.y)) == ([5, 12], [-5, -7])
