@@ -10,13 +10,16 @@ from orchestrator.learning.matching import Results
 from orchestrator.spec.knowledge.lessons import LessonSpec
 from orchestrator.spec.model import Spec
 from orchestrator.spec.parameter import is_number
-from strategies.surrogate.lessons import MOST_ROWS, fitted, normal_scores, telling_rows
+from strategies.surrogate.knowledge.lessons import MOST_ROWS, fitted, normal_scores, telling_rows
 
 MOST_EXAMINED = 20 * MOST_ROWS
 
 
 def condensed(results: Results, spec: Spec, name: str, digest: str) -> LessonSpec:
-    losses = np.column_stack(list(results.losses.values()))
+    counts = {goal: np.isfinite(each).sum() for goal, each in results.losses.items()}
+    # A goal that was seldom measured would cost the others most of their rows.
+    shared = [goal for goal, count in counts.items() if 2 * count >= max(counts.values())]
+    losses = np.column_stack([results.losses[goal] for goal in shared])
     is_usable = np.isfinite(losses).all(axis=1)
     for parameter, values in results.params.items():
         is_missing = np.array([value is None for value in values], dtype=bool)
@@ -49,7 +52,7 @@ def condensed(results: Results, spec: Spec, name: str, digest: str) -> LessonSpe
         results=len(usable),
         remarks=remarks,
         params=params,
-        scores=dict(zip(results.losses, scores[rows].T.round(3).tolist(), strict=True)),
+        scores=dict(zip(shared, scores[rows].T.round(3).tolist(), strict=True)),
         infeasible=[at for at, row in enumerate(rows) if _breaks(params, at, results, row, spec)],
     )
     goals = [goal.name for goal in spec.goals]

@@ -38,7 +38,7 @@ def of_campaign(state: CampaignState, name: str, spec: Spec) -> Results:
     trials = [t for t in state.trials.values() if state.is_final(t)]
     known = dict.fromkeys([*theirs.result_names, *(n for t in trials[:1] for n in t.results)])
     shared = _matched([*theirs.parameters, *theirs.carried_names], spec.parameters)
-    measured = _matched(known, spec.scoring.required)
+    measured = _matched(known, spec.scoring.needed)
     for ours, other in shared.items():
         _check_unit(ours, theirs.unit(other), spec)
 
@@ -82,11 +82,11 @@ def of_sheet(content: bytes, name: str, spec: Spec) -> Results:
         numbers = read_floats(table, columns[name], spec.unit(name))
         return [None if number != number else number for number in numbers.tolist()]
 
-    required = [each for each in spec.scoring.required if each in columns]
+    needed = [each for each in spec.scoring.needed if each in columns]
     results = Results(
         {each: values(each) for each in spec.parameters if each in columns},
         {},
-        {each: read_floats(table, columns[each], spec.unit(each)) for each in required},
+        {each: read_floats(table, columns[each], spec.unit(each)) for each in needed},
     )
     others = {
         heading: index

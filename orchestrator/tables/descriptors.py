@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
 from orchestrator.errors import CampaignError, shown
 from orchestrator.tables.cells import key
 from orchestrator.tables.columns import is_gap, read_floats
@@ -31,7 +33,7 @@ def read_descriptors(content: bytes, name: str) -> Described:
     table = max(tables, key=lambda each: len(each.rows) * len(each.header))
     others = _filled_columns(table)
     others.remove(first := _label_column(table, others))
-    if not any(table.rows[-1][1][index] for index in others):
+    if others and not any(table.rows[-1][1][index] for index in others):
         why = "has no numbers. Remove it if it is a remark, or write n/a beside it."
         table.object_to_cell(table.rows[-1], first, why)
     labels = _labels(table, first)
@@ -40,12 +42,10 @@ def read_descriptors(content: bytes, name: str) -> Described:
     texts = sorted(set(others) - set(numeric))
     remarks = [f"text in {shown([table.header[i] for i in texts])[1:-1]} left out"] * bool(texts)
     smiles = [index for index in (first, *texts) if "smiles" in key(table.header[index])]
-    if smiles and len(columns) < 3:
-        from orchestrator.tables.molecules import described_by_rdkit
-
-        if computed := described_by_rdkit(table, smiles[0], is_needed=not columns):
-            columns += computed
-            remarks.append(f"{len(computed)} columns computed by RDKit")
+    is_sparse = smiles and len(columns) < 3
+    if is_sparse and (computed := _by_rdkit(table, smiles[0], is_needed=not columns)):
+        columns += computed
+        remarks.append(f"{len(computed)} columns computed by RDKit")
     table.refuse_if_faulty("The descriptors cannot be read")
     if not columns:
         raise CampaignError(
@@ -87,3 +87,27 @@ def _holds_numbers(cells: list[str]) -> bool:
     filled = [cell for cell in spread if not is_gap(cell)]
     filled = filled or [cell for cell in cells if not is_gap(cell)]
     return 2 * sum(map(is_numeric, filled)) >= len(filled)
+
+
+def _by_rdkit(table: Table, index: int, *, is_needed: bool) -> list[tuple[str, Array]]:
+    """RDKit's two-dimensional descriptors; none if it is missing and the table has its own."""
+    try:
+        from rdkit import Chem, rdBase
+        from rdkit.Chem import Descriptors
+    except ImportError:
+        if not is_needed:
+            return []
+        raise CampaignError(
+            f"{table.grid} has only SMILES. Add columns of numbers, or have them computed: "
+            "pip install 'blackbox-orchestrator[rdkit]'."
+        ) from None
+    rows = []
+    with rdBase.BlockLogs():
+        for row in table.rows:
+            if molecule := row[1][index] and Chem.MolFromSmiles(str(row[1][index])):
+                rows.append(Descriptors.CalcMolDescriptors(molecule, missingVal=np.nan))
+            else:
+                table.object_to_cell(row, index, "is not SMILES. Correct it.")
+    table.refuse_if_faulty("The descriptors cannot be computed")
+    columns = ((name, np.array([row[name] for row in rows], dtype=float)) for name in rows[0])
+    return [(name, np.where(np.isfinite(each), each, np.nan)) for name, each in columns]

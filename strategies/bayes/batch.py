@@ -12,11 +12,11 @@ from strategies.space.parameters import Array
 from strategies.surrogate.fitting import fit
 from strategies.surrogate.inputs import Inputs
 from strategies.surrogate.kernel import Hyperparameters
-from strategies.surrogate.lessons import Panel
+from strategies.surrogate.knowledge.lessons import Panel
+from strategies.surrogate.knowledge.relevance import with_learned_likeness
 from strategies.surrogate.model import MOST_BELIEVED, Model
 from strategies.surrogate.prior import Beliefs
 from strategies.surrogate.readings import Readings
-from strategies.surrogate.relevance import with_learned_likeness
 
 CHEAP_FIT = 40  # results: larger models wait for new ones, in proportion to the cost of a fit
 

@@ -8,11 +8,10 @@ import numpy as np
 
 from strategies.acquisition.search import Search
 from strategies.base import Feature, Outcome, Problem, Proposal, Strategy
-from strategies.bayes.advice import advised
 from strategies.bayes.batch import Batch, Fits
 from strategies.bayes.history import History
-from strategies.bayes.start import REMEMBERED, spread_out
-from strategies.surrogate.lessons import Panel
+from strategies.bayes.start import REMEMBERED, advised, spread_out
+from strategies.surrogate.knowledge.lessons import Panel
 
 
 class Modelled(Strategy):

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from strategies.acquisition.advice import Advice
 from strategies.acquisition.search import Box, Search
+from strategies.base import Proposal
 from strategies.space.cube import Space
 from strategies.space.parameters import Array
 from strategies.surrogate.inputs import Inputs
 from strategies.surrogate.kernel import Metric
+from strategies.surrogate.knowledge.lessons import Panel
 
 REMEMBERED = 256  # of the points already taken, to keep away from
+ROUND, ORDINARY = 4, 2  # advised points come in rounds; this place in each is not advised
 DRAWS = 12
 WIDENING = 0.01  # of the reach with each point: a large first plate can afford to cover everything
 
@@ -34,6 +38,21 @@ def spread_out(search: Search, taken: Sequence[Array], count: int, reach: float)
             _balance_labels(draws, earlier, search)
         points.append(search.near(loneliest(space, space.snap(draws), earlier)))
     return points[len(taken) :]
+
+
+def advised(
+    panels: Sequence[Panel], search: Search, taken: Sequence[Array], count: int, reach: float
+) -> list[Proposal]:
+    """Now and then an ordinary point, since only a contrast shows whether the advice is good."""
+    advice, points, proposals = Advice(panels, search), list(taken), []
+    for _ in range(count):
+        if len(points) % ROUND == ORDINARY:
+            [point] = spread_out(search, points, 1, reach)
+            proposals.append(Proposal(point, reason="start"))
+        else:
+            proposals.append(Proposal(advice.next_point(points), reason="start: good in the past"))
+        points.append(proposals[-1].point)
+    return proposals
 
 
 def loneliest(space: Space, draws: Array, others: Array) -> Array:

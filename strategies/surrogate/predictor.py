@@ -13,9 +13,9 @@ from strategies.space.parameters import Array, Mask
 from strategies.surrogate.classifier import Classifier
 from strategies.surrogate.fitting import fit
 from strategies.surrogate.inputs import Inputs
+from strategies.surrogate.knowledge.relevance import with_learned_likeness
 from strategies.surrogate.model import Z_95, Model
 from strategies.surrogate.readings import Readings, Rows, informative
-from strategies.surrogate.relevance import with_learned_likeness
 
 MOST_FITTED, MOST_MODELLED = 300, 1000  # distinct points: for the hyperparameters, and in all
 POOLED = 50  # how many points with similar results share an estimate of their scatter

@@ -72,7 +72,7 @@ def test_a_billion_combinations_are_not_listed(new_campaign):
 
 def test_a_column_of_smiles_is_enough(new_campaign, write):
     pytest.importorskip("rdkit")
-    write("m.csv", "name,SMILES\nmethanol,CO\nethanol,CCO\nbenzene,c1ccccc1\ntoluene,Cc1ccccc1\n")
+    write("m.csv", "SMILES\nCO\nCCO\nc1ccccc1\nCc1ccccc1\n")
     likeness = new_campaign(parameters=described("m.csv")).spec.space.parameters[0].likeness
     differences = likeness(np.arange(4), np.arange(4))
     assert (differences + 9 * np.eye(4)).argmin(axis=1).tolist() == [1, 0, 3, 2]

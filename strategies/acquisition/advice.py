@@ -5,38 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from strategies.acquisition.search import Search
-from strategies.base import Proposal
-from strategies.bayes.start import spread_out
 from strategies.space.cube import Space
 from strategies.space.parameters import Array
 from strategies.surrogate.inputs import Inputs
 from strategies.surrogate.kernel import Metric
-from strategies.surrogate.lessons import Panel, Teacher
+from strategies.surrogate.knowledge.lessons import Panel, Teacher
 
 OBSERVED = 300  # of the sources' best points, shared between them
 RANDOM = 100
-ROUND, ORDINARY = 4, 2  # in each round of proposals, the place of the one that is not advised
 OWN_SHARE = 0.5  # of a source's say, against all sources', when it is its turn
-REPULSION, RANGE = (
-    1.0,
-    0.05,
-)  # of a point already taken: in scores; a squared distance per input
+REPULSION = 1.0  # the cost, in scores, of lying on a point that is already taken
+RANGE = 0.05  # of that cost: a squared distance per input
 UNSEEN = 0.3  # the handicap of a point that no source has run, since models overshoot
-
-
-def advised(
-    panels: Sequence[Panel], search: Search, taken: Sequence[Array], count: int, reach: float
-) -> list[Proposal]:
-    """Now and then an ordinary point, since only a contrast shows whether the advice is good."""
-    advice, points, proposals = Advice(panels, search), list(taken), []
-    for _ in range(count):
-        if len(points) % ROUND == ORDINARY:
-            [point] = spread_out(search, points, 1, reach)
-            proposals.append(Proposal(point, reason="start"))
-        else:
-            proposals.append(Proposal(advice.next_point(points), reason="start: good in the past"))
-        points.append(proposals[-1].point)
-    return proposals
 
 
 class Advice:

@@ -28,10 +28,7 @@ MOST_ROWS, MOST_FITTED = 160, 80  # of a source: in its model, and for its hyper
 MOST_HEARD = 6  # sources at a time
 FIRST_TRUST, ITS_WEIGHT = 0.5, 4  # before any result, and how many results that is worth
 LEANING = 1.2  # the prior mean of the sources' total weight, in amplitudes
-SHARED, OWN = (
-    1.0,
-    1.0,
-)  # its variance: what the sources share, and what each has alone
+SHARED, OWN = 1.0, 1.0  # its variance: what the sources share, and what each has alone
 BELIEFS = WIDE.unwarped()._replace(noise=Normal(0.1, 1.0))
 
 
