@@ -36,9 +36,21 @@ class Gate:
         for params in self.spec.starts_allowed:
             held = self.held()
             fits_batch = all(params.get(name) == value for name, value in held.items())
-            if self._room and fits_batch and not self._earlier(params):
+            if not (self._room and fits_batch) or self._earlier(params):
+                continue
+            if params in self.spec.start:
                 self._add(params, reason="start point")
-                self._replicate()
+            elif not self._has_tried_guess():
+                self._add(params, reason="guess")
+            self._replicate()
+
+    def _has_tried_guess(self) -> bool:
+        """With any values of the other parameters, since those move with each edit."""
+        guesses, trials = (
+            self.spec.guesses,
+            [*self.state.open.values(), *self.store.shortlist.trials],
+        )
+        return any(all(t.params.get(n, v) == v for n, v in guesses.items()) for t in trials)
 
     def admit_again(self, points: Sequence[tuple[Params, str]]) -> None:
         """One trial at each point, tried or not, but with the values that this batch shares."""

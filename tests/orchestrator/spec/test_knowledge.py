@@ -112,7 +112,9 @@ def test_the_guess_is_tried_first_and_once(new_campaign, strategy):
 def test_a_partial_guess_is_completed_within_the_constraints(new_campaign):
     share = {"min": 0, "max": 1}
     parameters = {"a": share | {"guess": 0.7}, "b": share, "c": share}
-    [trial] = new_campaign(parameters=parameters, constraints="a + b + c == 1").ask()
+    [trial] = new_campaign("c", parameters=parameters, constraints="a + b + c == 1").ask()
+    [later] = new_campaign("c", parameters=parameters, constraints="a + b + c == 0.9").ask()
+    assert (trial.reason, later.reason) == ("guess", None)
     assert trial.params == {"a": 0.7, "b": pytest.approx(0.15), "c": pytest.approx(0.15)}
 
 
