@@ -28,6 +28,7 @@ def ui(file: Path, directory: Path | None, port: int | None, no_browser: bool) -
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server ends too
     with suppress(KeyboardInterrupt), load(file, directory, look=True).ui(port) as viewer:
         click.echo(viewer.url)
+        say(f"The campaign's own run, with its report: {viewer.parent_url}")
         if not no_browser:
             webbrowser.open(viewer.url)
         if viewer.server:

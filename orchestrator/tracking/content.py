@@ -161,7 +161,7 @@ def error_note(error: str) -> str:
 
 
 def _marks(trial: Trial, store: Store, standing: Standing) -> dict[str, str]:
-    if trial.state != "completed":
+    if not store.state.is_final(trial):
         return {}
     spec = store.state.spec
     is_feasible = not spec.constraints or spec.point(trial.params) in store.incumbents.feasible
@@ -209,14 +209,13 @@ def record_mark(store: Store, number: int) -> str:
     return f"{record.number} {record.checksum}" if record else ""
 
 
-def table_view(state: CampaignState, campaign_id: str, parent_id: str) -> str:
+def table_view(state: CampaignState, campaign_id: str) -> str:
     """A saved view for MLflow's pages, which would otherwise fold the trials into one row."""
     spec, goal = state.spec, state.spec.goals[0]
     results = [f"metrics.`{key}`" for key in safe_keys(spec.result_names).values()]
     params = [f"params.`{key}`" for key in safe_keys(tuple(spec.parameters)).values()]
     view = {
         "searchFilter": tag_filter(CAMPAIGN_TAG, campaign_id),
-        "runsPinned": [parent_id],
         "orderByKey": results[0],
         "orderByAsc": goal.direction != "maximize",
         "selectedColumns": [*results, *params][:MOST_COLUMNS],

@@ -106,7 +106,7 @@ class Copier:
             curve = self.server.history(held.id, [each.key for each in held.metrics])
             self.held[PARENT] = replace(held, metrics=sorted(curve, key=Metric.rank))
         self._copy({PARENT: run})
-        view = content.table_view(self.store.state, self.campaign_id, self.held[PARENT].id)
+        view = content.table_view(self.store.state, self.campaign_id)
         self.server.save_view(self.campaign_id, view)
         return self.held[PARENT].id
 

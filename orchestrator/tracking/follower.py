@@ -20,7 +20,7 @@ from orchestrator.journal import folder as folders
 from orchestrator.journal.folder import FILE_NAME
 from orchestrator.journal.store import Store
 from orchestrator.tracking.attachments import REPORT, stamp
-from orchestrator.tracking.copier import Copier
+from orchestrator.tracking.copier import PARENT, Copier
 from orchestrator.tracking.destination import Destination
 from orchestrator.tracking.problems import explain, refuse_folders
 from orchestrator.tracking.progress import Noticeboard, Progress
@@ -124,7 +124,8 @@ class Follower:
                     self._post(problem=explain(error, self.destination))
             else:
                 self.copied = seen
-                self._post(record=self.store.state.last_record, problem=None)
+                parent = self.copier and self.copier.held[PARENT].id
+                self._post(record=self.store.state.last_record, problem=None, parent_id=parent)
                 return
 
     def _copy(self) -> Iterator[None]:

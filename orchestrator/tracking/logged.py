@@ -17,7 +17,7 @@ from orchestrator.tracking.content import NAME_TAG, OURS, PARENT_TAG, Metric, Ru
 
 STATUS = {3: "FINISHED", 4: "FAILED"}  # any other run was cut short
 READY = 2
-VERSIONS_TAG = "mlflow.modelVersions"
+VERSIONS_TAG, SOURCE_TAG = "mlflow.modelVersions", "mlflow.source.name"
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ def runs_in(spool: Path) -> list[LoggedRun]:
             start, status = meta["start_time"], STATUS.get(meta.get("status", 0), "KILLED")
             tags, end = _values(folder / "tags"), meta.get("end_time") or start
             parent, name = tags.pop(PARENT_TAG, None), tags.pop(NAME_TAG, "")
+            if tags.get(SOURCE_TAG) == "-c":  # the process in which functions run
+                del tags[SOURCE_TAG]
             params, metrics = _values(folder / "params"), _metrics(folder / "metrics")
             run = Run(name, status, start, end, params, tags, metrics, folder.name)
             found.append(LoggedRun(run, parent, folder / "artifacts"))

@@ -243,6 +243,11 @@ class Feed:
             self._process = None  # it is meant to outlive this handle
 
 
+def parent_page(server: str, feed: Feed) -> str:
+    run = f"experiments/{feed.progress.experiment_id}/runs/{feed.progress.parent_id}"
+    return f"{server.rstrip('/')}/#/{run}?workflowType=machine_learning"
+
+
 def runs_page(server: str, feed: Feed) -> str:
     """The address of the table of this campaign's runs, among all those of its experiment."""
     return (

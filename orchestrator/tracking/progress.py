@@ -16,6 +16,7 @@ class Progress:
     problem: str | None = None
     experiment_id: str | None = None
     campaign_id: str | None = None  # that its runs carry
+    parent_id: str | None = None
 
 
 class Noticeboard:

@@ -14,7 +14,7 @@ import psutil
 
 from orchestrator.errors import CampaignError, RunError
 from orchestrator.tracking.destination import Destination, private_environment
-from orchestrator.tracking.mirror import Mirror, runs_page
+from orchestrator.tracking.mirror import Feed, Mirror, parent_page, runs_page
 
 HOST = "127.0.0.1"  # the pages ask for no password
 USUAL_PORT = 5000
@@ -25,12 +25,13 @@ EXIT_SECONDS = 5
 class Viewer:
     """The address of the runs, and the server that was started to show them, if one was."""
 
-    def __init__(self, url: str, server: subprocess.Popen[bytes] | None = None) -> None:
-        self.url, self.server = url, server
+    def __init__(self, address: str, feed: Feed, server: subprocess.Popen[bytes] | None) -> None:
+        self.url, self.parent_url = runs_page(address, feed), parent_page(address, feed)
+        self.server = server
 
     def close(self) -> None:
         if self.server:
-            _end(self.server)
+            end(self.server)
 
     def __enter__(self) -> Self:
         return self
@@ -46,11 +47,11 @@ def view(mirror: Mirror, port: int | None = None) -> Viewer:
     """Catch MLflow up and, unless it is a server already, serve it to this machine."""
     feed = mirror.sync()
     if feed.destination.is_web:
-        return Viewer(feed.place)
+        return Viewer(str(feed.destination), feed, None)
     port = free_port(port)
     server = serve(feed.destination, port)
-    weakref.finalize(server, _end, server)  # when Python ends
-    return Viewer(runs_page(f"http://{HOST}:{port}", feed), server)
+    weakref.finalize(server, end, server)  # when Python ends
+    return Viewer(f"http://{HOST}:{port}", feed, server)
 
 
 def serve(destination: Destination, port: int) -> subprocess.Popen[bytes]:
@@ -77,7 +78,7 @@ def serve(destination: Destination, port: int) -> subprocess.Popen[bytes]:
                     raise RunError(f"MLflow's server did not start:\n{said[-1000:]}")
                 time.sleep(0.1)
         except BaseException:
-            _end(server)
+            end(server)
             raise
     return server
 
@@ -96,7 +97,7 @@ def _answers(port: int) -> bool:
     return False
 
 
-def _end(server: subprocess.Popen[bytes]) -> None:
+def end(server: subprocess.Popen[bytes]) -> None:
     if server.poll() is not None:
         return
     launcher = psutil.Process(server.pid)

@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from orchestrator.tracking.destination import Destination
-from orchestrator.tracking.viewer import Viewer, free_port, serve
+from orchestrator.tracking.viewer import end, free_port, serve
 
 
 @contextmanager
@@ -15,8 +15,10 @@ def served(uri, folder):
     port = free_port(0)
     with chdir(folder):  # where it keeps artifacts
         process = serve(Destination(uri, ""), port)
-    with Viewer(f"http://127.0.0.1:{port}", process) as viewer:
-        yield viewer.url
+    try:
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        end(process)
 
 
 class Unreliable(ThreadingHTTPServer):

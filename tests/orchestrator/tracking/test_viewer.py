@@ -11,7 +11,7 @@ import pytest
 
 from orchestrator import CampaignError
 from orchestrator.tracking.viewer import free_port
-from tests.orchestrator.tracking.support import assert_mirrored, tell_some
+from tests.orchestrator.tracking.support import Shown, assert_mirrored, tell_some
 
 
 def test_ui_serves_the_campaign_to_this_machine_until_it_is_ended(new_campaign, file_uri):
@@ -38,7 +38,9 @@ def test_ui_serves_the_campaign_to_this_machine_until_it_is_ended(new_campaign, 
 
 
 def test_a_server_of_ones_own_is_only_linked_to(new_campaign, server):
-    with new_campaign(tracking=server).ui() as viewer:
+    campaign = new_campaign(tracking=server)
+    with campaign.ui() as viewer:
+        assert f"/runs/{Shown(server, campaign).ids['parent']}?" in viewer.parent_url
         assert viewer.url.startswith(f"{server}/#/experiments/")
         assert viewer.server is None
 
