@@ -31,6 +31,7 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     is_compact: bool = False  # many small charts
+    has_charts_first: bool = False  # and its tables below them
 
     @property
     def choices(self) -> list[str]:
@@ -52,6 +53,7 @@ class Answer:
     detail: str = ""
     table: Table | None = None
     verdicts: list[Verdict] = field(default_factory=list)
+    commands: dict[str, str] = field(default_factory=dict)  # to run next, by what each is for
 
 
 @dataclass

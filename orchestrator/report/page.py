@@ -18,6 +18,7 @@ from orchestrator.report.sections import (
     operations,
     progress,
     sources,
+    stopping,
     tradeoffs,
 )
 from orchestrator.report.sections.answer import answer, facts
@@ -40,6 +41,7 @@ def compose(subjects: Sequence[Subject], pair: Sequence[str] | None) -> Page:
         fit.section(subject),
         tradeoffs.front_section(subject),
         progress.section(subject),
+        stopping.section(subject),
         maps.section(subject, models, pair),
         effects.importance_section(models),
         effects.effects_section(models),

@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ BEST_MARKER = {"symbol": "star", "size": 16, "color": AMBER, "line": {"color": I
 
 MOST_MARKERS = 1_500  # in a figure; more only hide each other
 MOST_IN_HOVER = 8
+MOST_SHIELDS = 30
 LONGEST_LABEL = 24
 LONGEST_TITLE = 44
 TIME_UNITS = (("days", 86_400), ("hours", 3_600), ("minutes", 60), ("seconds", 1))
@@ -55,9 +56,22 @@ _TEMPLATE = go.layout.Template(
 def figure(
     traces: Sequence[Any], x: Layout, y: Layout, height: int = 340, **more: Any
 ) -> go.Figure:
-    return go.Figure(
-        traces, {"template": _TEMPLATE, "xaxis": x, "yaxis": y, "height": height, **more}
+    layout = {"template": _TEMPLATE, "xaxis": x, "yaxis": y, "height": height, **more}
+    starred = [t for t in traces if "text" in t and t.get("marker", {}).get("symbol") == "star"]
+    shields = [shield for trace in starred for shield in _shields(trace, x, y)]
+    return go.Figure(traces, layout | {"annotations": shields})
+
+
+def _shields(stars: Layout, x: Layout, y: Layout) -> Iterator[Layout]:
+    """Of points that overlap, plotly describes the smallest. An annotation goes before all."""
+    across, up = (
+        np.log10(stars[side]) if axis.get("type") == "log" else stars[side]
+        for side, axis in (("x", x), ("y", y))
     )
+    look = {"text": " ", "showarrow": False, "width": 12, "height": 12}
+    look |= {"hoverlabel": {"bgcolor": "white", "font": {"color": INK}}}
+    for row in range(min(len(across), MOST_SHIELDS)):
+        yield look | {"x": across[row], "y": up[row], "hovertext": stars["text"][row]}
 
 
 def plain(text: object, longest: int = LONGEST_TITLE) -> str:
@@ -146,6 +160,12 @@ def markers(
     return trace | {"marker": look, "text": text, "hoverinfo": "text"}
 
 
+def stars(subject: Subject, x: Array, y: Array) -> Layout:
+    """A star has one meaning in every figure and table: the best trial, or the Pareto front."""
+    name, size = ("best trade-off", 11) if len(subject.pareto) > 1 else ("best", 16)
+    return markers(subject, name, subject.is_best, x, y, BEST_MARKER | {"size": size})
+
+
 def line(name: str, x: Any, y: Any, colour: str, *, shape: str = "linear", **more: Any) -> Layout:
     trace = {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y}
     return trace | {"line": {"color": colour, "width": 2, "shape": shape}, **more}
@@ -155,5 +175,6 @@ def described(trial: Trial, spec: Spec) -> str:
     values = [(name, trial.results[name]) for name in spec.result_names if name in trial.results]
     values = [*values[:MOST_IN_HOVER], *list(trial.params.items())[:MOST_IN_HOVER]]
     lines = [f"{name} = {value_text(value, spec.unit(name))}" for name, value in values]
-    lines += textwrap.wrap(trial.reason, LONGEST_TITLE, max_lines=2) if trial.reason else []
+    for why in (trial.reason, trial.verdict if trial.state == "pruned" else None):
+        lines += textwrap.wrap(why or "", LONGEST_TITLE, max_lines=3)
     return "<br>".join([f"<b>Trial {trial.id}</b>, {trial.state}", *map(plain, lines)])

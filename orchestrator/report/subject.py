@@ -50,7 +50,12 @@ class Subject:
 
     @cached_property
     def is_best(self) -> Mask:
-        return self.is_among([self.best] if self.best else [])
+        return self.is_among(self.pareto)  # with one goal, that is the best trial alone
+
+    @cached_property
+    def effort(self) -> Array:
+        """How many of its own trials had finished. Imported results were no work of its own."""
+        return np.cumsum([trial.origin != "imported" for trial in self.finished], dtype=float)
 
     @cached_property
     def fit(self) -> dict[str, Any] | None:

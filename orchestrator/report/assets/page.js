@@ -9,6 +9,11 @@ const PLOT_OPTIONS = {
   modeBarButtons: [["resetScale2d", "toImage"]],
 };
 
+/** After Back, a browser puts menus and boxes as they were left, and tells no listener of theirs. */
+function whenShown(action) {
+  addEventListener("pageshow", () => setTimeout(action));
+}
+
 function dataOf(element) {
   return JSON.parse(element.querySelector("script").textContent);
 }
@@ -27,12 +32,37 @@ function drawVisibleFigures() {
   }
 }
 
-function connectMenu(menu) {
-  menu.addEventListener("change", () => {
-    const groups = menu.closest("section").querySelectorAll(".charts");
-    groups.forEach((group, index) => (group.hidden = index !== menu.selectedIndex));
-    drawVisibleFigures();
-  });
+function showChoice(menu) {
+  const groups = menu.closest("section").querySelectorAll(".charts");
+  groups.forEach((group, index) => (group.hidden = index !== menu.selectedIndex));
+}
+
+function followMenus() {
+  document.querySelectorAll("select").forEach(showChoice);
+  drawVisibleFigures();
+}
+
+const COMPARISONS = {
+  "<": (a, b) => a < b,
+  "<=": (a, b) => a <= b,
+  ">": (a, b) => a > b,
+  ">=": (a, b) => a >= b,
+  "=": (a, b) => a === b,
+  "==": (a, b) => a === b,
+  "!=": (a, b) => a !== b,
+};
+
+/** A test of a row: a condition on a column, such as "yield > 60", or else text to look for. */
+function testFor(term, header) {
+  const [, name, sign, typed] = term.match(/^(.+?)\s*([<>!=]=|[<>=])\s*(.+)$/) ?? [];
+  const lower = (text) => text.toLowerCase();
+  const isNamed = (fold) => (each) => fold(each) === fold(name) || fold(each).startsWith(`${fold(name)} (`);
+  const column = name ? [String, lower].map((fold) => header.findIndex(isNamed(fold))).find((at) => at >= 0) : undefined;
+  if (column === undefined) return (row) => lower(row.join(" ")).includes(lower(term));
+  const [text, number] = [lower(typed.replace(/^(["'])(.*)\1$/, "$2")), parseFloat(typed.replace(",", "."))];
+  return ({ [column]: cell }) =>
+    cell !== null &&
+    (typeof cell === "number" ? COMPARISONS[sign](cell, number) : COMPARISONS[sign](lower(String(cell)), text));
 }
 
 /** Numbers by size and text by alphabet, with empty cells last in either direction. */
@@ -46,7 +76,7 @@ function byColumn(column, direction) {
 }
 
 function connectListing(section) {
-  const { rows, best } = dataOf(section);
+  const { header, rows, best } = dataOf(section);
   const headings = [...section.querySelectorAll("th")];
   const search = section.querySelector("input");
   const [previous, next] = section.querySelectorAll(".pager button");
@@ -63,8 +93,9 @@ function connectListing(section) {
   }
 
   function show(first) {
-    const wanted = search.value.trim().toLowerCase();
-    const found = wanted ? rows.filter((row) => row.join(" ").toLowerCase().includes(wanted)) : rows;
+    const terms = search.value.trim().split(/\s+and\s+/i).filter(Boolean);
+    const tests = terms.map((term) => testFor(term, header));
+    const found = rows.filter((row) => tests.every((test) => test(row)));
     const last = Math.min(first + ROWS_PER_PAGE, found.length);
     const body = section.querySelector("tbody");
     body.replaceChildren();
@@ -89,9 +120,11 @@ function connectListing(section) {
   });
   headings[0].ariaSort = "ascending";
   search.addEventListener("input", () => show(0));
+  whenShown(() => show(0));
   show(0);
 }
 
 document.querySelectorAll("#trials").forEach(connectListing);
-document.querySelectorAll("select").forEach(connectMenu);
-drawVisibleFigures();
+document.querySelectorAll("select").forEach((menu) => menu.addEventListener("change", followMenus));
+whenShown(followMenus);
+followMenus();

@@ -1,11 +1,14 @@
 """The opening of a report: the best settings, and the facts of the campaign."""
 
+import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from orchestrator.analysis import predictions
 from orchestrator.analysis.status import activity
+from orchestrator.journal.folder import locate
 from orchestrator.journal.trial import Trial
 from orchestrator.report.layout import Answer, Table
 from orchestrator.report.outlook import Outlook
@@ -16,7 +19,7 @@ from orchestrator.report.subject import Subject
 from orchestrator.spec.goals import Goal
 from orchestrator.wording import counted, duration_text, value_text
 
-MOST_TRADE_OFFS = 8
+MOST_TRADE_OFFS = 1_000
 ROWS_IN_VIEW = 12
 
 
@@ -30,7 +33,9 @@ def facts(subject: Subject) -> dict[str, str]:
         "Goal": ", ".join(map(goal_text, subject.spec.goals)),
         "Trials": ", ".join(f"{n:,} {state}" for state, n in status["counts"].items()) or "none",
         "Strategy": status["strategy"],
-        "Running time": duration_text(status["elapsed"]) if status["elapsed"] else "",
+        "Time in runs, with start-up": duration_text(status["elapsed"])
+        if status["elapsed"]
+        else "",
         "State": activity(status).replace("`", ""),
     }
     return {name: fact for name, fact in found.items() if fact}
@@ -86,10 +91,23 @@ def _no_answer(subject: Subject) -> Answer:
             + (message(causes[0][0]) or "no reason was given."),
         )
     waiting = len(subject.store.state.open)
-    detail = "Start with “orchestrator run”, or for a lab with “orchestrator ask”."
-    if subject.trials:
-        detail = f"Results are awaited for {counted(waiting, 'trial')}." if waiting else ""
-    return Answer("There are no results yet", detail, _space(subject))
+    detail = f"Results are awaited for {counted(waiting, 'trial')}." if waiting else ""
+    return Answer("There are no results yet", detail, _space(subject), commands=_next(subject))
+
+
+def _next(subject: Subject) -> dict[str, str]:
+    """Commands, to be run from the folder of the campaign's file."""
+    state, spec = subject.store.state, subject.spec
+    name = shlex.quote(Path(state.file or subject.folder).name)
+    if state.file and locate((subject.folder / state.file).resolve()) != subject.folder:
+        name = shlex.quote(str(subject.folder))
+    if subject.status["running"]:
+        return {"To watch the run": f"orchestrator status {name}"}
+    if any(trial.origin == "asked" for trial in state.open.values()):
+        return {"Once the sheet is filled in": f"orchestrator tell {name} plate.csv"}
+    if spec.objective or spec.command:
+        return {"To start": f"orchestrator run {name}"}
+    return {"To get the first experiments": f"orchestrator ask {name} -n 8 -o plate.csv"}
 
 
 def _space(subject: Subject) -> Table:
@@ -138,23 +156,21 @@ def _settings(subject: Subject, best: Trial, recommended: verdicts.Recommended) 
 
 def _trade_offs(subject: Subject, recommended: verdicts.Recommended) -> Table:
     spec, front = subject.spec, subject.pareto
-    goals, names = [goal.name for goal in spec.goals], [*spec.carried_names, *spec.parameters]
-    spread = thinned(np.arange(len(front)), MOST_TRADE_OFFS)
+    results, names = spec.result_names, [*spec.carried_names, *spec.parameters]
+    spread = set(thinned(np.arange(len(front)), MOST_TRADE_OFFS).tolist())
     compromise = recommended and recommended["trial"]
     chosen = [trial for row, trial in enumerate(front) if row in spread or trial.id == compromise]
     rows = [
         [
             str(trial.id),
-            *(
-                rounded(value)
-                if (value := (trial.means or trial.results).get(name)) is not None
-                else ""
-                for name in goals
-            ),
+            *(rounded(measured[name]) if name in measured else "" for name in results),
             *(value_text(trial.params.get(name)) for name in names),
         ]
         for trial in chosen
+        for measured in [trial.means or trial.results]
     ]
-    note = f"{len(chosen)} of {len(front):,}, from end to end. All are starred under Trials."
-    header = ["Trial", *map(subject.heading, (*goals, *names))]
-    return Table("The best trade-offs", header, rows, note if len(chosen) < len(front) else "")
+    note = f"Scroll the table for all {len(rows):,}." if len(rows) > ROWS_IN_VIEW else ""
+    if len(chosen) < len(front):
+        note = f"{len(chosen):,} of {len(front):,}, from end to end. All are starred under Trials."
+    header = ["Trial", *map(subject.heading, (*results, *names))]
+    return Table("The best trade-offs", header, rows, note)

@@ -71,13 +71,19 @@ def _answer(rivals: Rivals, shared: Sequence[Goal]) -> Answer:
     }
     if not curves:
         return Answer("No campaign has a usable result yet", "", table)
-    # Of those that tie, the one that got there in the fewest trials.
-    ranked = sorted(curves, key=lambda label: (curves[label][-1], np.nanargmin(curves[label])))
+
+    def effort(label: str, loss: float) -> float:
+        """Its own trials until it did so well. An imported result shows no speed at all."""
+        row = int(np.argmax(curves[label] <= loss))
+        is_imported = rivals[label].finished[row].origin == "imported"
+        return np.inf if is_imported else rivals[label].effort[row]
+
+    ranked = sorted(curves, key=lambda each: (curves[each][-1], effort(each, curves[each][-1])))
     leader, best = ranked[0], curves[ranked[0]]
     value = rounded(score(goal, best)[-1], rivals[leader].spec.unit(goal.name))
     measure = f"{goal.name} within {value} of {goal.target:g}"
     measure = measure if goal.direction == "match" else f"{goal.name} = {value}"
-    detail = f"{leader} reached that in {counted(int(np.nanargmin(best)) + 1, 'trial')}."
+    detail = f"{leader} reached that {_how_soon(effort(leader, best[-1]))}."
     if len(shared) > 1:
         detail += " This ranks on the first goal alone; the trade-offs below show the rest."
     if len(ranked) == 1:
@@ -87,10 +93,14 @@ def _answer(rivals: Rivals, shared: Sequence[Goal]) -> Answer:
     headline = f"{leader} and {second} tie at" if is_tie else f"{leader} is ahead, with"
     level = Verdict(
         f"How soon did it match the best of {second}?",
-        f"After {counted(int(np.argmax(best <= other[-1])) + 1, 'trial')}",
-        f"{second}, the runner-up, took {int(np.nanargmin(other)) + 1:,} to reach it.",
+        _how_soon(effort(leader, other[-1])).capitalize(),
+        f"{second}, the runner-up, got there {_how_soon(effort(second, other[-1]))}.",
     )
     return Answer(f"{headline} {measure}", detail, table, [level, LUCK])
+
+
+def _how_soon(trials: float) -> str:
+    return f"after {counted(int(trials), 'trial')}" if trials < np.inf else "by an imported result"
 
 
 def _incumbents(rivals: Rivals) -> Table:
@@ -99,13 +109,21 @@ def _incumbents(rivals: Rivals) -> Table:
             label,
             _best_text(each),
             each.spec.strategy.name,
-            f"{len(each.finished):,}",
+            _trials_text(each),
             f"{each.status['counts'].get('failed', 0):,}",
             _time_text(each),
         ]
         for label, each in rivals.items()
     ]
-    return Table("", ["Campaign", "Best", "Strategy", "Trials", "Failed", "Time"], rows)
+    return Table(
+        "", ["Campaign", "Best", "Strategy", "Trials", "Failed", "First trial to last"], rows
+    )
+
+
+def _trials_text(subject: Subject) -> str:
+    own = int(subject.effort.max(initial=0))
+    imported = len(subject.finished) - own
+    return f"{own:,}" + f", and {imported:,} imported" * bool(imported)
 
 
 def _time_text(subject: Subject) -> str:

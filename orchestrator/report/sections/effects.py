@@ -10,6 +10,7 @@ from orchestrator.report.layout import Chart, Section
 from orchestrator.report.outlook import Outlook
 from orchestrator.report.scales import Scale
 from orchestrator.report.style import Layout
+from orchestrator.report.subject import Subject
 from strategies.space.parameters import Array
 
 MOST_BARS = 15
@@ -23,6 +24,11 @@ def warnings(models: Sequence[Outlook]) -> list[str]:
         for model in models
         if model.is_poor
     ]
+
+
+def starting_point(subject: Subject) -> str:
+    is_one = len(subject.spec.goals) == 1
+    return "the best trial" if is_one else "the trial that leads on the goal shown"
 
 
 def balance_remark(model: Outlook) -> str:
@@ -60,8 +66,9 @@ def effects_section(models: Sequence[Outlook]) -> Section | None:
     if not models or len(models[0].varied) < 2:
         return None
     text = (
-        "The predicted result, with its 95% interval, as one parameter moves away from the best "
-        "trial (the star) and the others stay. Where it is flat, the setting is not critical."
+        "The predicted result, with its 95% interval, as one parameter moves away from "
+        f"{starting_point(models[0].subject)} (the star) and the others stay. Where it is flat, "
+        "the setting is not critical."
     )
     if models[0].space.conditions:
         text += " A parameter that the best trial does not use starts from the best that does."

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from orchestrator.journal.trial import Trial
 from orchestrator.report.sections.operations import message
 from orchestrator.report.subject import Subject
@@ -33,8 +35,18 @@ def listing(subject: Subject) -> dict[str, Any]:
         "header": [name for name, _ in filled],
         "rows": list(zip(*(cells for _, cells in filled), strict=True)),
         "best": [trial.id for trial in subject.pareto],
+        "example": _example(subject),
         "omitted": len(subject.trials) - len(trials),
     }
+
+
+def _example(subject: Subject) -> str:
+    """A condition that the table can be searched for."""
+    goal = subject.spec.goals[0]
+    if not subject.best:
+        return "state = failed"
+    usual = np.nanquantile(subject.readings(goal.name), 0.5, method="nearest")
+    return f"{goal.name} {'>' if goal.direction == 'maximize' else '<'} {usual:.2g}"
 
 
 def _chosen(subject: Subject, most: int) -> list[Trial]:

@@ -57,7 +57,7 @@ def section(
     )
     if len(models[0].varied) > 2:
         text += (
-            " The other parameters are held as in the best trial, "
+            f" The other parameters are held as in {effects.starting_point(subject)}, "
             "while the dots are trials at any value of them."
         ) + effects.balance_remark(models[0])
     if len(subject.finished) > MOST_DOTS:
@@ -76,7 +76,7 @@ def _line_charts(model: Outlook) -> Iterator[Chart]:
     traces = [
         *effects.profile(model, scale, anchor),
         style.markers(subject, "trial", ~subject.is_best, scale.tried, y, dots),
-        style.markers(subject, "best", subject.is_best, scale.tried, y, style.BEST_MARKER),
+        style.stars(subject, scale.tried, y),
     ]
     y_axis = effects.prediction_axis(model, traces)
     posterior = style.figure(traces, scale.axis, y_axis, showlegend=True)
@@ -121,19 +121,30 @@ def _layers(
     model: Outlook, x: Scale, y: Scale, points: Array, exists: Mask
 ) -> tuple[list[Layout], list[Layout]]:
     """The traces of the mean, and those of the uncertainty."""
-    centre = np.where(exists, model.predict(points)[0], np.nan)
+    centre, low, high = (np.where(exists, each, np.nan) for each in model.predict(points))
     bands, levels = _banded(score(model.goal, loss(model.goal, centre)))
     ticks = dict(zip(range(0, BANDS + 1, 2), style.told_apart(levels[::2], fewest=2), strict=True))
     colours = BETTER_FIRST[::-1] if model.goal.direction == "maximize" else BETTER_FIRST
     mean = _surface(x, y, bands, colours, ticks)
-    mean |= {"customdata": centre.reshape(mean["z"].shape), "hoverinfo": None}
-    mean |= {"hovertemplate": "predicted %{customdata:.4g}<extra></extra>", "hoverongaps": False}
+    mean |= _hover(x, y, centre, f"predicted {style.plain(model.goal.name)} = %{{customdata:.4g}}")
     doubt, levels = _banded(np.where(exists, model.doubt(points), np.nan))
     doubt *= np.sqrt(1 - levels[0] / levels[-1])  # an even doubt must not look uneven
     uncertainty = _surface(x, y, doubt, SURER_FIRST, {0: "least", BANDS: "most"})
+    uncertainty |= _hover(x, y, high / 2 - low / 2, "95% interval: ± %{customdata:.2g}")
     excess = np.where(exists, model.excess(points), -1.0).reshape(mean["z"].shape)
     veil = [_veil(x, y, excess)] if (excess > 0).any() else []
     return [mean, *veil], [uncertainty, *veil]
+
+
+def _hover(x: Scale, y: Scale, values: Array, line: str) -> Layout:
+    across, up = (style.plain(each.subject.heading(each.name)) for each in (x, y))
+    return {
+        "customdata": values.reshape(-1, len(x.places)),
+        "hovertemplate": f"{across} = %{{x}}<br>{up} = %{{y}}<br>{line}<extra></extra>",
+        "xhoverformat": ".4~g",
+        "yhoverformat": ".4~g",
+        "hoverongaps": False,
+    }
 
 
 def _banded(values: Array) -> tuple[Array, Array]:
@@ -149,7 +160,6 @@ def _surface(x: Scale, y: Scale, z: Array, colours: list[str], ticks: dict[int, 
         "x": x.places,
         "y": y.places,
         "z": z.reshape(-1, len(x.places)),
-        "hoverinfo": "skip",
     }
     trace |= {"colorscale": colours, "zmin": 0, "zmax": BANDS, "showlegend": False}
     trace |= {"colorbar": bar | {"thickness": 10, "outlinewidth": 0, "xpad": 2, "ypad": 0}}
@@ -175,16 +185,15 @@ def _veil(x: Scale, y: Scale, excess: Array) -> Layout:
 def _dots(model: Outlook, x: Scale, y: Scale) -> list[Layout]:
     subject = model.subject
     is_failed = np.array([trial.state == "failed" for trial in subject.finished])
-    is_best = (subject.points == model.ranked[0]).all(axis=1) & subject.is_feasible
     size = 7 if len(is_failed) < 150 else 5
     dot = {"color": "white", "size": size, "line": {"color": style.INK, "width": 1.2}}
     kinds = {
-        "trial": (~is_failed & ~is_best, dot),
+        "trial": (~is_failed & ~subject.is_best, dot),
         "failed": (is_failed, {"color": style.RED, "symbol": "x", "size": size + 1}),
-        "best": (is_best, style.BEST_MARKER),
     }
     across, up = x.tried, y.tried
-    return [
+    others = [
         style.markers(subject, name, mask, across, up, look, MOST_DOTS)
         for name, (mask, look) in kinds.items()
     ]
+    return [*others, style.stars(subject, across, up)]

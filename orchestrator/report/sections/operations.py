@@ -56,7 +56,7 @@ def _timeline(subject: Subject, worked: list[Trial]) -> Chart:
     y_axis = style.named_ticks(list(lanes)) | {"autorange": "reversed"}
     figure = style.figure(
         traces,
-        style.axis(f"{unit}, without pauses"),
+        style.axis(f"{unit} from the first trial, without pauses"),
         y_axis,
         height=min(110 + 30 * len(lanes), 620),
         barmode="overlay",

@@ -37,8 +37,11 @@ def section(subject: Subject) -> Section | None:
 def measures(subjects: Sequence[Subject]) -> list[tuple[str, str, list[Array], Layout]]:
     """The ways to measure effort: a key, a title, each subject's x values, and their axis."""
     counts = [np.arange(1.0, len(each.finished) + 1) for each in subjects]
+    title = "trials finished"
+    if len(subjects) > 1 and any(len(each.effort) > each.effort[-1] for each in subjects):
+        counts, title = [each.effort for each in subjects], "own trials finished"
     whole = {"dtick": 1} if max(map(len, counts)) < 8 else {}
-    found = [("progress", "By trials", counts, style.axis("trials finished", **whole))]
+    found = [("progress", "By trials", counts, style.axis(title, **whole))]
     seconds = [
         np.maximum.accumulate([each.spans.get(trial.id, (0.0, 0.0))[1] for trial in each.finished])
         for each in subjects
@@ -46,7 +49,9 @@ def measures(subjects: Sequence[Subject]) -> list[tuple[str, str, list[Array], L
     if longest := max(each.max(initial=0) for each in seconds):
         unit, length = style.time_unit(longest)
         times = [each / length for each in seconds]
-        found.append(("time", "By time", times, style.axis(f"{unit}, without pauses")))
+        found.append(
+            ("time", "By time", times, style.axis(f"{unit} from the first trial, without pauses"))
+        )
     if len(terms := {each.spec.cost for each in subjects}) == 1 and (of := terms.pop()):
         costs = [np.cumsum([trial.charge for trial in each.finished]) for each in subjects]
         found.append(("cost", "By cost", costs, style.axis(f"cost: {subjects[0].heading(of)}")))

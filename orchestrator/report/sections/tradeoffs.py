@@ -101,7 +101,7 @@ def _margins(subject: Subject, room: Array) -> Figure:
     traces = [
         style.markers(subject, "kept", room >= 0, x, room, {"color": style.PALE_BLUE}),
         style.markers(subject, "broken", room < 0, x, room, {"color": style.RED, "symbol": "x"}),
-        style.markers(subject, "best", subject.is_best, x, room, style.BEST_MARKER),
+        style.stars(subject, x, room),
     ]
     y_axis = style.axis("room", zeroline=True, zerolinecolor=style.INK, rangemode="tozero")
     return style.figure(traces, style.axis("trials finished"), y_axis, 240, showlegend=False)
@@ -110,6 +110,8 @@ def _margins(subject: Subject, room: Array) -> Figure:
 def _table(subject: Subject, room: dict[str, Array]) -> Table:
     spec, rows = subject.spec, []
     goal = spec.goals[0].name
+    is_front = len(subject.pareto) > 1
+    leader = f"The trial that leads on {goal}" if is_front else "The best"
     active = predictions.active_constraints(subject.store)
     gains = {each["constraint"]: each["multiplier"] or 0.0 for each in active}
     for constraint in spec.scoring.constraints:
@@ -119,8 +121,9 @@ def _table(subject: Subject, room: dict[str, Array]) -> Table:
             continue
         if (gain := gains.get(text)) is not None:
             worth = f": relaxing it by 1 gains about {rounded(gain, digits=2)} in {goal}"
-            remark = f"The best presses against it{worth if gain > 0 else ''}"
+            remark = f"{leader} presses against it{worth if gain > 0 else ''}"
         at_best = room[text][subject.is_best & np.isfinite(room[text])]
         broken = f"{(room[text] < 0).sum():,} of {subject.is_completed.sum():,}"
-        rows.append([text, broken, "".join(map(rounded, at_best)), remark])
-    return Table("", ["Constraint", "Broken by", "Room at the best", ""], rows)
+        rows.append([text, broken, "".join(map(rounded, np.sort(at_best)[:1])), remark])
+    room_heading = "Least room on the front" if is_front else "Room at the best"
+    return Table("", ["Constraint", "Broken by", room_heading, ""], rows)

@@ -174,3 +174,22 @@ def edited(new):
 def extreme_values(new):
     parameters = {"x": {"min": -1e200, "max": 1e200}, "z": {"min": 1e-200, "max": 1, "log": True}}
     return drive(new(parameters=parameters), lambda p: 1e300 if p["x"] > 5e199 else -p["z"], 20)
+
+
+def stopped_early(new):
+    stopping = {"rule": "halving", "max_step": 9}
+    campaign = new(parameters={"x": UNIT, "z": UNIT}, early_stopping=stopping)
+    for trial in campaign.ask(20):
+        floor = (trial.params["x"] - 0.3) ** 2 + trial.params["z"] / 5
+        if all(campaign.progress(trial.id, step, floor + 1 / step) for step in range(1, 10)):
+            campaign.tell(trial.id, floor + 1 / 9)
+    return campaign
+
+
+def limited_trade_offs(new):
+    def objective(p):
+        return {"cost": p["x"] + p["z"] / 9, "strength": p["x"] ** 0.5, "heat": p["x"] + p["z"]}
+
+    goals = {"minimize": "cost", "maximize": "strength"}
+    limit = {"results": ["heat"], "constraints": ["heat <= 1.2"]}
+    return drive(new(parameters={"x": UNIT, "z": UNIT}, **goals, **limit), objective, 40)

@@ -37,7 +37,7 @@ def visit(browser, tmp_path):
     yield open_report
     page.context.close()
     assert problems == []
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+    assert {url for url in requests if not url.startswith("data:")} == {path.as_uri()}
 
 
 def test_hostile_labels_stay_text_on_a_phone(visit, new_campaign):
@@ -54,6 +54,13 @@ def test_hostile_labels_stay_text_on_a_phone(visit, new_campaign):
     assert page.evaluate("window.hacked") is None
     assert page.locator("main :is(img, b, i, u, s, a[href='#x'])").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    trial = page.locator(".listing td").first
+    left = trial.bounding_box()["x"]
+    assert page.locator("#trials .scroll").evaluate(
+        "box => (box.scrollLeft = 200, box.scrollLeft)"
+    )
+    assert trial.bounding_box()["x"] == pytest.approx(left, abs=1)
 
 
 def test_the_menu_draws_another_map_and_the_table_sorts(visit, new_campaign):
@@ -72,6 +79,32 @@ def test_the_menu_draws_another_map_and_the_table_sorts(visit, new_campaign):
     assert ids.all_inner_texts() == [str(trial.id) for trial in by_result[25:]]
     page.get_by_role("searchbox").fill("poly")
     assert ids.count() == sum(trial.params["kernel"] == "poly" for trial in by_result)
+    page.get_by_role("searchbox").fill("Y < 3 and kernel != poly")
+    wanted = [t for t in by_result if t.results["y"] < 3 and t.params["kernel"] != "poly"]
+    assert ids.all_inner_texts() == [str(trial.id) for trial in wanted] != []
+
+    page.goto("about:blank")
+    page.go_back()
+    assert page.locator("select").input_value() == "C and gamma"
+    playwright.expect(maps.locator(".ytitle")).to_have_text(["gamma", "gamma"], timeout=60_000)
+
+
+def test_a_map_names_the_place_and_its_star_names_the_best(visit, new_campaign):
+    campaign = cases.all_labels(new_campaign)
+    best = campaign.best
+    campaign.add(best.params, best.results)  # a dot right under the star
+    page = visit(campaign)
+    plot = page.locator(".plot:has(.hm)").first
+    plot.scroll_into_view_if_needed()
+
+    def told_at(box, across, down):
+        page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
+        return playwright.expect(plot.locator(".hovertext"))
+
+    star = plot.locator(".scatterlayer .point").last.bounding_box()
+    told_at(star, 0.5, 0.55).to_contain_text(f"Trial {best.id},")
+    corner = plot.locator(".nsewdrag").bounding_box()
+    told_at(corner, 0.03, 0.95).to_contain_text("solvent = THFbase = KOHpredicted yield = ")
 
 
 def test_a_report_without_figures_still_lists_its_trials(visit, new_campaign):

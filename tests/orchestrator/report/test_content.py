@@ -1,13 +1,14 @@
 """What the report says and draws, checked against what is known about each campaign."""
 
 import math
+import re
 import sys
 
 import numpy as np
 import pytest
 from plotly.graph_objects import Figure
 
-from orchestrator import CampaignError
+from orchestrator import Campaign, CampaignError
 from orchestrator.report.page import compose, render
 from orchestrator.report.sections import listing
 from tests.orchestrator.report import cases
@@ -187,14 +188,57 @@ def test_a_table_that_is_too_long_keeps_the_best_and_the_latest(new_campaign, mo
 
 def test_a_comparison_names_the_leader(new_campaign):
     slow, quick = (new_campaign(name, maximize="y") for name in ("slow", "quick"))
-    for x, (a, b) in enumerate([(1, 2), (2, 4), (3, 5), (4, 3)]):
-        slow.add({"x": x / 10}, a)
-        quick.add({"x": x / 10}, b)
+    for a, b in [(1, 2), (2, 4), (3, 5), (4, 3)]:
+        slow.tell(slow.ask()[0].id, a)
+        quick.tell(quick.ask()[0].id, b)
     answer = page_of(slow, quick, new_campaign("idle", maximize="y")).answer
     assert answer.headline == "quick is ahead, with y = 5"
     assert answer.verdicts[0].answer == "After 2 trials"
     lines = slow.figures(compare=[quick])["progress:y"].data
     assert {line.name: line.y[-1] for line in lines} == {"slow": 4, "quick": 5}
+
+
+def test_imported_results_are_not_a_campaigns_own_speed(new_campaign):
+    worker, heir = new_campaign("worker"), new_campaign("heir")
+    for y in (3, 2, 1):
+        worker.tell(worker.ask()[0].id, y)
+    heir.add({"x": 0.5}, 1)
+    assert page_of(heir, worker).answer.detail == "worker reached that after 3 trials."
+    heir.tell(heir.ask()[0].id, 0)
+    answer = page_of(heir, worker).answer
+    assert answer.detail == "heir reached that after 1 trial."
+    assert answer.verdicts[0].answer == "By an imported result"
+    assert answer.table.rows[0][3] == "1, and 1 imported"
+    assert list(heir.figures(compare=[worker])["progress:y"].data[0].x) == [0, 1]
+
+
+def test_early_stopping_shows_where_why_and_what_it_saved(new_campaign):
+    campaign = cases.stopped_early(new_campaign)
+    stopped = [trial for trial in campaign.trials if trial.state == "pruned"]
+    shown = section(page_of(campaign), "Early stopping")
+    steps = sum(len(trial.curve) for trial in campaign.trials)
+    assert f"saved {1 - steps / (20 * 9):.0%} of all steps" in shown.text
+    assert list(trace(shown.charts[0].figure, "stopped").x) == [len(t.curve) for t in stopped]
+    assert [row[0] for row in shown.tables[0].rows] == [str(trial.id) for trial in stopped]
+    assert all("that got as far" in row[3] for row in shown.tables[0].rows)
+
+
+def test_with_several_goals_every_star_is_the_front_and_its_table_is_whole(new_campaign):
+    campaign = cases.limited_trade_offs(new_campaign)
+    page, front = page_of(campaign), {trial.id for trial in campaign.pareto}
+    assert len(front) > 8 and "heat" in page.answer.table.header
+    assert {int(row[0]) for row in page.answer.table.rows} == set(page.listing["best"]) == front
+    figures = {chart.key: chart.figure for each in page.sections for chart in each.charts}
+    for key in ("mean:cost:x:z", "mean:strength:x:z", "margin:heat <= 1.2"):
+        texts = trace(figures[key], "best trade-off").text
+        assert {int(re.search(r"Trial (\d+)", text)[1]) for text in texts} == front
+
+
+@pytest.mark.parametrize(("keys", "verb"), [("", "ask"), ("command: [echo]", "run")])
+def test_an_empty_campaign_names_the_next_command(write, keys, verb):
+    file = write("my lab.yaml", f"parameters: {{x: {{min: 0, max: 1}}}}\nminimize: y\n{keys}")
+    [command] = page_of(Campaign.load(file, look=True)).answer.commands.values()
+    assert command.startswith(f"orchestrator {verb} 'my lab.yaml'")
 
 
 def test_campaigns_with_one_name_and_other_goals_are_told_apart_and_not_ranked(new_campaign):
