@@ -1,13 +1,14 @@
 """Four plates of 24 on the arylation grid, with noise and one of the bench's troubles.
 
 python -m benchmarks.troubles direct_arylation.csv [--seeds 50] [--troubles none "low plate"]
-python -m benchmarks.troubles direct_arylation.csv --intervals
+python -m benchmarks.troubles direct_arylation.csv --intervals | --speed
 
 Each plate is told as a sheet. A run is scored by the true yield of its recommendation.
 """
 
 import argparse
 import tempfile
+import time
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -77,14 +78,34 @@ def intervals(grid: Grid, seed: int, strategy: str, told: int) -> tuple[float, f
     return float(np.mean((low <= truths) & (truths <= high))), float(np.median(high - low))
 
 
+def seconds_to_ask(wells: int) -> float:
+    """CPU time for a plate, after 400 results on five parameters."""
+    parameters: dict[str, Any] = {name: {"min": 0, "max": 1, "step": 0.02} for name in "xyz"}
+    parameters |= {"ligand": {"values": list("abcdefghijkl")}, "base": {"values": list("abcd")}}
+    keys = {"parameters": parameters, "maximize": "yield", "plate": 96, "seed": 0}
+    study, rng = Study.in_memory(strategy="random", **keys), np.random.default_rng(0)
+    for trial in study.ask(400):
+        height = 20 * (1 + ord(trial.params["ligand"]) % 5)
+        distance = sum((trial.params[name] - 0.6) ** 2 for name in "xyz")
+        study.tell(trial.id, height * np.exp(-3 * distance) + rng.normal(0, NOISE))
+    study.change(strategy="auto", plate=wells)
+    start = time.process_time()
+    study.ask()
+    return time.process_time() - start
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("grid", type=Path)
     parser.add_argument("--seeds", type=int, default=50)
     parser.add_argument("--troubles", nargs="+", choices=PLATES, default=list(PLATES))
     parser.add_argument("--intervals", action="store_true")
+    parser.add_argument("--speed", action="store_true")
     arguments = parser.parse_args()
     grid, seeds = Grid(arguments.grid), range(arguments.seeds)
+    if arguments.speed:
+        print(*(f"| {wells} | {seconds_to_ask(wells):.1f} |" for wells in (96, 384)), sep="\n")
+        return
     if arguments.intervals:
         for strategy, told in product(("auto", "random"), (48, 96)):
             found = [intervals(grid, seed, strategy, told) for seed in seeds]

@@ -113,6 +113,12 @@ def print_best(campaign: Campaign, as_json: bool) -> None:
     if observed is None:
         has_results = campaign.store.state.counts["completed"]
         say("No trial keeps the constraints." if has_results else "No trial has completed yet.")
+    if partial := [trial for trial in campaign.store.state.open.values() if trial.results]:
+        lacking = dict.fromkeys(n for t in partial for n in spec.scoring.missing(t.results))
+        say(
+            f"Not ranked yet: {counted(len(partial), 'trial')} without {' or '.join(lacking)}. If "
+            "that is measured in some trials only, make it `optional: true` under results."
+        )
     if as_json:
         print_json(
             {

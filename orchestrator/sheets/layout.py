@@ -16,7 +16,7 @@ DETAILS = ("state", "error", "origin", "reason", "started", "ended")  # columns 
 MISSPELLING = 0.8  # how alike two names must be
 _TRIAL_HEADINGS = ("trial id", "trial no", "trial number", "trial #")
 _WELL_HEADINGS = (WELL, "well id", "well position")
-_REPLICATE = re.compile(r"(.+?)[ .-]?(?:rep(?:licate)? ?|#)?(\d\d?)((?: ?[(\[].*)?)")
+_REPLICATE = re.compile(r"(.+?)[ _.-]?(?:rep(?:licate)?[ _]?|#)?(\d\d?)((?: ?[(\[].*)?)", re.I)
 _NAME_AND_UNIT = re.compile(r"(.+?)(?:\s*\(([^()]*)\)|\s*\[([^\]]*)\]|(?:,| /) (.+)|\s*(%))")
 
 
@@ -24,6 +24,19 @@ def setting_names(spec: Spec) -> list[str]:
     """The parameters, and the columns that go along with candidates."""
     carried = (name for name in spec.carried_names if name not in spec.result_names)
     return [*(name for name in carried if key(name) not in (TRIAL, CAMPAIGN)), *spec.parameters]
+
+
+def numbered_columns(header: Sequence[str]) -> dict[str, list[int]]:
+    """`OD` for `OD 1`, `OD 2` and so on. `OD 600` and `OD 750` are something else."""
+    numbered: dict[str, dict[int, int]] = {}
+    for index, heading in enumerate(header):
+        if parts := _REPLICATE.fullmatch(heading[:500]):
+            numbered.setdefault(parts[1] + parts[3], {})[int(parts[2])] = index
+    return {
+        stem: list(columns.values())
+        for stem, columns in numbered.items()
+        if len(columns) > 1 and max(columns) == len(columns)
+    }
 
 
 def detail_heading(detail: str, taken: Iterable[str]) -> str:
@@ -50,21 +63,10 @@ class Names:
         return None, ""
 
     def replicates_in(self, cells: Sequence[str]) -> dict[str, list[int]]:
-        """The columns `OD 1`, `OD 2` and so on. `OD 600` and `OD 750` are something else."""
-        numbered: dict[str, dict[int, int]] = {}
-        for index, cell in enumerate(cells):
-            parts = _REPLICATE.fullmatch(key(cell[:500]))
-            if (
-                parts
-                and not self.find(cell)[0]
-                and (name := self.find(parts[1] + parts[3])[0]) in self._results
-            ):
-                numbered.setdefault(name or "", {})[int(parts[2])] = index
-        return {
-            name: list(columns.values())
-            for name, columns in numbered.items()
-            if len(columns) > 1 and max(columns) == len(columns)
-        }
+        """For each result that has numbered columns: those."""
+        others = [cell if not self.find(cell)[0] else "" for cell in cells]
+        named = ((self.find(stem)[0], at) for stem, at in numbered_columns(others).items())
+        return {name: columns for name, columns in named if name and name in self._results}
 
     def found_in(self, cells: Sequence[str]) -> set[str]:
         names = {name for cell in cells if cell and (name := self.find(cell)[0])}

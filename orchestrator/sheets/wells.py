@@ -12,6 +12,7 @@ from orchestrator.sheets.entries import Entry, EntryReader
 from orchestrator.sheets.layout import BATCH, WELL, Names
 from orchestrator.sheets.matching import agrees
 from orchestrator.spec.model import Spec
+from orchestrator.tables.cells import key
 from orchestrator.tables.grid import Grid, Row
 from orchestrator.tables.table import is_mostly_numeric
 from orchestrator.wording import counted
@@ -29,9 +30,7 @@ def well_name(text: str) -> str:
 
 def as_column(grids: Sequence[Grid], spec: Spec) -> Grid | None:
     """A row for each well, if the file holds readings under 1, 2, 3 and beside A, B, C."""
-    blocks = (
-        [(grid, *block) for grid in grids for block in _blocks(grid.rows)] if spec.plate else []
-    )
+    blocks = [(grid, *block) for grid in grids for block in _blocks(grid)] if spec.plate else []
     if not blocks:
         return None
     grid, names, known = blocks[0][0], list[str](), Names(spec)
@@ -53,15 +52,15 @@ def as_column(grids: Sequence[Grid], spec: Spec) -> Grid | None:
     return replace(grid, rows=[(1, [WELL, *names]), *rows.values()], separator=None, places=places)
 
 
-def _blocks(rows: list[Row]) -> Iterator[tuple[list[str], list[tuple[str, str]]]]:
+def _blocks(grid: Grid) -> Iterator[tuple[list[str], list[tuple[str, str]]]]:
     """For each block of readings: the texts above it, and its wells with their cells."""
-    end = 0
+    rows, end = grid.rows, 0
     for at, (_, header) in enumerate(rows[:-1]):
         below = rows[at + 1][1]
         side = next((i for i, cell in enumerate(below) if cell in ("A", "a")), None)
         if side is None:
             continue
-        numbers = [cell.lstrip("0") for cell in header[side + 1 :]]
+        numbers = [re.sub(r"^0+|[.,]0*$", "", key(cell)) for cell in header[side + 1 :]]
         width = next((i for i, cell in enumerate([*numbers, ""]) if cell != str(i + 1)), 0)
         cells, first, end = [], max(end, at - TITLE_ROWS), at + 1
         for _, row in rows[end:] if width > 1 else ():
@@ -70,7 +69,18 @@ def _blocks(rows: list[Row]) -> Iterator[tuple[list[str], list[tuple[str, str]]]
             cells += [(f"{letter}{i}", c) for i, c in enumerate(row[side + 1 :][:width], 1)]
             end += 1
         if is_mostly_numeric([cell for _, cell in cells if cell.upper() != "<LOD"]):
+            _check_widths(grid, len(header), rows[at + 1 : end])
             yield [cell for _, row in rows[first : at + 1] for cell in row], cells
+
+
+def _check_widths(grid: Grid, width: int, rows: list[Row]) -> None:
+    """Between commas, 85,3 is two wells. A reader may end every row with one label."""
+    extra = {number: sum(map(bool, cells[width:])) for number, cells in rows}
+    if grid.separator == "," and set(extra.values()) not in ({0}, {1}):
+        raise CampaignError(
+            f"{grid}, row {max(extra, key=extra.__getitem__)} has more cells than the plate has "
+            "columns. Put quotes round a number that holds a comma."
+        )
 
 
 def with_trials(reader: EntryReader, entries: list[Entry], batch: int | None) -> list[Entry]:

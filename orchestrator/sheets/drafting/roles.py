@@ -15,7 +15,7 @@ from orchestrator.sheets.drafting.patterns import (
 )
 from orchestrator.sheets.drafting.vocabulary import Direction
 from orchestrator.sheets.exports import AX, SCIKIT_LEARN, Export
-from orchestrator.sheets.layout import CAMPAIGN, DETAILS, TRIAL
+from orchestrator.sheets.layout import CAMPAIGN, DETAILS, TRIAL, numbered_columns
 from orchestrator.tables.cells import UNTRIED, key
 from orchestrator.tables.table import Table, is_mostly_numeric
 from orchestrator.wording import argument
@@ -54,6 +54,7 @@ def find_roles(
     ]
     errors = {f"{key(column.name)} se" for column in columns}
     columns = [column for column in columns if key(column.name) not in errors]
+    columns = _without_replicates(columns, [*minimize, *maximize])
     chosen = _named(parameters, columns)
     goals: dict[Column, Direction] = dict.fromkeys(_named(minimize, columns), "minimize")
     for goal in _named(maximize, columns):
@@ -62,6 +63,17 @@ def find_roles(
     if goals:
         return _around(goals, columns, chosen, table)
     return _around_plain_goal(columns, chosen, table)
+
+
+def _without_replicates(columns: list[Column], goals: Sequence[str]) -> list[Column]:
+    """The first of `yield 1` and `yield 2` stands for both, as `yield`. `x1` and `x2` stay."""
+    names, others = [column.name for column in columns], list[Column]()
+    for stem, (first, *rest) in numbered_columns(names).items():
+        is_result = key(stem) in map(key, goals) or (not goals and vocabulary.direction(stem))
+        if is_result and key(stem) not in map(key, names):
+            columns[first].name = stem
+            others += [columns[at] for at in rest]
+    return [column for column in columns if column not in others]
 
 
 def _around_plain_goal(columns: list[Column], chosen: list[Column], table: Table) -> Roles:

@@ -281,6 +281,12 @@ def test_a_column_that_repeats_another_is_no_second_parameter(draft):
     assert list(campaign.spec.parameters) == ["base", "seconds"]
 
 
+def test_numbered_results_are_replicates_and_numbered_settings_are_not(draft):
+    campaign = draft("x1,x2,Yield 1,Yield 2\n1,5,10,12\n2,3,<2,<2\n4,4,30,\n")
+    assert (list(campaign.spec.parameters), campaign.spec.maximize) == (["x1", "x2"], ["Yield"])
+    assert [trial.results["Yield"] for trial in campaign.trials] == [11, 2, 30]
+
+
 def test_an_old_sheet_can_be_explained_without_editing_it(draft):
     past = "heat,ligand,yield\nrt,C=O,5\n60,CO=,n/a\n?,C=O,1\n80,test,2\n70,N,3\n"
     read = ["RT=22", "yield:n/a=failed", "CO==C=O"]

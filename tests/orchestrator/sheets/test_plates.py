@@ -70,6 +70,7 @@ def test_readings_by_well_reach_their_trials_once(plated, sheet):
 
 def test_an_unclear_plate_is_refused(plated):
     bench = plated(asked=12, maximize=["yield", "purity"])
+    assert "row 5 has more cells" in bench.refusal(SIX.replace("4,", "4,5,"))
     assert "which result is which" in bench.refusal(SIX)
     both = SIX.replace(",1,2,3\nA", "yield,1,2,3\nA") + "purity\n,1,2,3\nA,9,9,9\nB,8,8,8"
     assert "--batch with one of: 1, 2" in bench.refusal(both)
