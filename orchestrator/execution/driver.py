@@ -110,14 +110,13 @@ def is_wanted(store: Store, job: Job, *, same_objective: bool) -> bool:
 
 
 def _watch(mirror: Follower, display: Display, signals: _Signals, news: News) -> Stop | None:
-    stop = signals.stop
-    display.announce(stop)
+    display.announce(news.stop)
     for warning in news.warnings:
         log.warning("%s", warning)
     mirror.nudge()
     if news.summary:
         display.show(news.summary)
-    return stop
+    return signals.stop
 
 
 def _refuse_to_abandon_jobs(state: CampaignState, folder: Path) -> None:

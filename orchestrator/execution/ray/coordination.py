@@ -32,7 +32,7 @@ class Coordination:
 
     def exchange(self, stop: Stop | None) -> News:
         if not self._loop:
-            return News(None, [])
+            return News(None, [], stop)
         self._loop.stop = stop
         return self._loop.news()
 

@@ -76,7 +76,8 @@ class Loop:
             self._summary = self.scheduler.store.summary()
 
     def news(self) -> News:
-        return News(self._summary, [self._warnings.popleft() for _ in range(len(self._warnings))])
+        warnings = [self._warnings.popleft() for _ in range(len(self._warnings))]
+        return News(self._summary, warnings, self.stop)
 
     @property
     def outcome(self) -> Finished | Failed:

@@ -21,6 +21,7 @@ class Launch(NamedTuple):
 class News(NamedTuple):
     summary: Summary | None
     warnings: list[str]  # since the last news
+    stop: Stop | None = None  # the user's wish, as far as it has arrived
 
 
 class Finished(NamedTuple):
