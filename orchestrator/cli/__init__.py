@@ -1,5 +1,6 @@
 """The `orchestrator` command. Modules here import numerics only inside a command."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -36,7 +37,8 @@ class _Commands(click.Group):
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         use_any_character()
-        gc.set_threshold(50_000)  # imports make many objects and no garbage
+        atexit.register(gc.freeze)  # or the last collection visits every module
+        gc.set_threshold(500_000)  # imports make many objects and no garbage
         return super().main(*arguments, **options)
 
     def make_context(self, *arguments: Any, **options: Any) -> click.Context:

@@ -15,6 +15,7 @@ from orchestrator.spec.model import Point
 from strategies.ranking import is_on_front
 
 MOST_LEADERS = 1_000
+LONG = 10_000  # finished trials. Beyond, loading that many would take as long as the model does
 
 type Losses = tuple[float, ...]
 
@@ -114,9 +115,10 @@ class Incumbents:
             self._recall(self._leaders.pop())
         points = sorted(self._feasible, key=lambda point: self._readings[point].place)
         order = best_first(np.array([self._feasible[point] for point in points]))
-        front = list(self.front)[:: 1 + 2 * len(self.front) // MOST_LEADERS]
+        most = MOST_LEADERS // 4 if len(self._counted) > LONG else MOST_LEADERS
+        front = list(self.front)[:: 1 + 2 * len(self.front) // most]
         allowed = filter(self.state.spec.allows, chain(front, map(points.__getitem__, order)))
-        chosen = dict.fromkeys(islice(allowed, MOST_LEADERS))
+        chosen = dict.fromkeys(islice(allowed, most))
         return [self._readings[point].trials[0] for point in chosen]
 
     @property

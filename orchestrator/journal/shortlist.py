@@ -7,6 +7,7 @@ from zlib import crc32
 import numpy as np
 
 from orchestrator.journal.incumbents import best_first
+from orchestrator.journal.snapshot.lazy import Finished
 from orchestrator.journal.state import CampaignState, Duplicate
 from orchestrator.journal.trial import Trial
 
@@ -33,7 +34,10 @@ class Shortlist:
     @property
     def entries(self) -> list[Trial | Duplicate]:
         """In the order in which they finished."""
-        return [self.state.finished[place] for place in self._places]
+        finished: Any = self.state.finished
+        if isinstance(finished, Finished):
+            return finished.at(self._places)  # in one query
+        return [finished[place] for place in self._places]
 
     @property
     def trials(self) -> list[Trial]:

@@ -127,9 +127,11 @@ class Finished(Sequence[Entry]):
         return iter(self[:])
 
     def __getitem__(self, where: Any) -> Any:
-        places, stored = range(len(self))[where], len(self._keys)
-        if isinstance(places, int):
-            return self[places : places + 1][0]
+        places = range(len(self))[where]
+        return self.at([places])[0] if isinstance(places, int) else self.at(places)
+
+    def at(self, places: Sequence[int]) -> list[Entry]:
+        stored = len(self._keys)
         read = iter(self._read([self._keys[place] for place in places if place < stored]))
         return [next(read) if place < stored else self._later[place - stored] for place in places]
 
