@@ -13,7 +13,7 @@ from strategies.surrogate.readings import Readings
 
 WIDTHS = np.logspace(-4, 0, 24)  # squared, where a number's range is 1
 CHANCE = 0.01  # of a tie that has nothing to do with distance, and of no tie at no distance
-AVERSION = 3.0
+AVERSION = 2.5
 
 
 def plateau_width(metric: Metric, readings: Readings) -> float:
@@ -22,7 +22,7 @@ def plateau_width(metric: Metric, readings: Readings) -> float:
     It is 0 if there is no sign of plateaus. A floor of worst results is not one.
     """
     values = readings.values
-    ordinary = values[values < values.max()]
+    ordinary = values[values < values.max(initial=-np.inf)]
     if len(np.unique(ordinary)) == len(ordinary):
         return 0.0
     squares = metric.between(readings.points, readings.points)
@@ -39,7 +39,6 @@ def novelty(metric: Metric, width: float, taken: Array) -> Score:
     """The log chance of a result that none of these points has, weighed by AVERSION."""
 
     def score(points: Array) -> Array:
-        gaps = metric.between(points, taken).min(axis=1)
-        return AVERSION * np.log(1e-6 - np.expm1(-gaps / width))
+        return AVERSION * np.log(1e-6 - np.expm1(-metric.between(points, taken) / width)).sum(1)
 
     return score

@@ -13,23 +13,23 @@ from strategies.space.parameters import Array
 from strategies.surrogate.inputs import is_coarse
 
 # The cost, in natural logarithms, of each squared distance (where a number's range is 1).
-FROM_CENTRE, FROM_BEST = 3.2, 3.1
+FROM_CENTRE, FROM_BEST = 3.5, 3.0
 FROM_GUESS, OFF_GUESS = 16.0, 0.7  # likewise, and of another label than the guessed one
 GUESS_WORTH = 8  # results
 BEATEN = 0.6  # what is left of the belief in a guess after each better result
-OTHER_LABEL = 0.12
+OTHER_LABEL = 0.1
 
 
-def plausibility(space: Space, best: Array, strength: float = 1.0) -> Score:
+def plausibility(space: Space, best: Array, centring: float = 1.0) -> Score:
     """A few listed levels are all meant to be tried, so they cost nothing."""
     is_ranged = ~space.is_label & ~is_coarse(space)
-    from_centre = FROM_CENTRE * ~space.is_guessed
+    from_centre = centring * FROM_CENTRE * ~space.is_guessed
     best = best.clip(0, 1)  # an imported result may lie far outside
 
     def score(points: Array) -> Array:
         numbers = from_centre * (points - 0.5) ** 2 + FROM_BEST * (points - best) ** 2
         other_labels = (points != best)[:, space.is_label].sum(axis=1)
-        return -strength * numbers @ is_ranged - OTHER_LABEL * other_labels
+        return -numbers @ is_ranged - OTHER_LABEL * other_labels
 
     return score
 

@@ -17,7 +17,7 @@ from strategies.bayes.restart import Restart, stalled_for
 from strategies.bayes.turns import Turns
 from strategies.bayes.view import has_front
 
-START, START_REACH = 3, 0.24
+START, START_REACH = 3, 0.22
 FRONT_START = 5
 RESOLUTION = 1e-3  # a smaller move of the best point is no progress
 PATIENCE = 6  # results per parameter

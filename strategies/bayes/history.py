@@ -51,6 +51,10 @@ class History:
         return np.isinf(self._column("losses")[:, 0])
 
     @property
+    def pruned(self) -> Mask:
+        return self._column("pruned") > 0
+
+    @property
     def margins(self) -> Array:
         """NaN where a trial ended before it was known."""
         return self._column("margins")
@@ -118,7 +122,7 @@ class History:
         one as no better than the median of those that were left to finish.
         """
         losses, failed = self._column("losses").copy(), self.failed
-        pruned = self._column("pruned") > 0
+        pruned = self.pruned
         if pruned.any() and len(completed := np.sort(losses[~failed & ~pruned], axis=0)):
             losses[pruned] = losses[pruned].clip(min=completed[len(completed) // 2])
         if failed.all():

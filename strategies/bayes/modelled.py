@@ -19,7 +19,7 @@ class Modelled(Strategy):
 
     handles = frozenset(Feature)
     takes_shortlist = True
-    memo_version = 1
+    memo_version = 2
 
     def __init__(self, problem: Problem, options: Any) -> None:
         super().__init__(problem, options)

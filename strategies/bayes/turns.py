@@ -26,10 +26,13 @@ YOUTH = 4  # results per parameter at age 0; the age is a logarithm
 OLDEST = 1.5  # so that a long search still explores
 BOLDNESS, CALMING = 1.3, 0.7  # of the wide view at age 0, and the fall of its log with age
 EASING = 0.3  # the fall of its margin with age, in spreads of the leading results
-DOUBT = 0.3
+SOBERING = 0.3  # the fall of its log once results look noisy
+DOUBT = 0.15
+TERRACED_CENTRING = 0.4  # among plateaus, the best is more often on an edge
 LAST_BOLDNESS = 0.5  # a long shot that came off could not be confirmed any more
 LOCAL_BOLDNESS = 0.9
-NOISY = 0.02  # of the results' variance: above it, a few near neighbours say little
+NOISY = 0.015  # of the results' variance: above it, a few near neighbours say little
+LOCAL_START = 5  # results, beyond one per parameter
 NEIGHBOURS = 8  # per parameter
 LOCAL_REACH = 2.4  # times the distance to the nearest few results
 # Turns in rotation along a front, and the boldness of each: the models are at times too sure.
@@ -45,28 +48,32 @@ class Turns:
         self._space, self._dimension = batch.space, batch.space.dimension
         self._wide = View(batch, f"{name}wide", rows, WIDE)
         self._age = min(np.log(len(rows) / (YOUTH * (self._dimension + 1))), OLDEST)
-        self._has_fine_number = is_fine(self._space).any()
+        self._has_fine_number = bool(is_fine(self._space).any())
+        self._noise = float(self._wide.goal.noise**2 / (self._wide.goal.warped.var() or 1.0))
 
     @cached_property
     def can_refine(self) -> bool:
-        model = self._wide.goal
-        is_rough = model.noise**2 >= NOISY * model.warped.var() or self._plateau > 0
-        return self._has_fine_number and len(self._rows) >= self._dimension + 5 and not is_rough
+        is_rough = self._noise >= NOISY or self._plateau > 0
+        is_sparse = len(self._rows) < self._dimension + LOCAL_START
+        return self._has_fine_number and not is_sparse and not is_rough
 
     @cached_property
     def _plateau(self) -> float:
         if not self._has_fine_number:
             return 0.0
-        return plateau_width(Metric(self._batch.inputs), self._wide.goal.readings)
+        # The values that stand in for pruned trials tie by construction.
+        finished = np.flatnonzero(~self._batch.history.pruned[self._wide.rows])
+        return plateau_width(Metric(self._batch.inputs), self._wide.goal.readings.take(finished))
 
     def explore(self, memo: Memo, reach: float = 1.0) -> Proposal:
         """Early trials are worth most for what they teach, and later ones for what they find."""
         view, batch = self._wide, self._batch
         leaders = np.sort(view.goal.fitted)[: self._dimension + 2]
-        boldness = BOLDNESS * np.exp(-CALMING * self._age)
+        roughness = self._noise / (self._noise + NOISY)
+        boldness = BOLDNESS * np.exp(-CALMING * self._age - SOBERING * roughness)
         attitude = Attitude(boldness, -EASING * self._age * np.ptp(leaders), DOUBT)
-        strength = 0.5 if self._plateau else 1.0
-        bonuses = [self._risk, plausibility(self._space, view.anchors[0], strength)]
+        centring = TERRACED_CENTRING if self._plateau else 1.0
+        bonuses = [self._risk, plausibility(self._space, view.anchors[0], centring)]
         if self._space.is_guessed.any():
             bonuses.append(nearness_to_guess(self._space, batch.history.points, batch.ranks))
         if self._plateau:

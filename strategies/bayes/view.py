@@ -118,7 +118,7 @@ class View:
             losses[rows] = np.where(self._is_matched, np.abs(fitted), fitted)
             losses = np.minimum(losses, losses[rows].max(axis=0)).clip(-LARGEST, LARGEST)
             self._leaders = batch.space.snap(history.points[batch.ranks.argsort()])
-            self._front_size = np.count_nonzero(is_on_front(history.losses()[feasible]))
+            self._front_size = int(is_on_front(history.losses()[feasible]).sum())
             if not feasible.any():
                 return None
             return Front(Undominated.of(losses, feasible), self._is_matched)

@@ -65,7 +65,7 @@ class Posterior:
         prior, count = self._prior, len(self._heights)
         # In units of roughly their posterior spreads, the first steps are of the right size.
         information = np.full(len(prior.mode), count / self._inputs.dimension)
-        information[EFFECTS:] = 0.5, 0.5, count / 30, count / 30, count / 3
+        information[EFFECTS:] = 0.5, 0.5, 0.5, count / 30, count / 30, count / 3
         units = (prior.spread**-2 + information) ** -0.5
 
         def cost(scaled: Array) -> tuple[float, Array]:

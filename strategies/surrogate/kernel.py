@@ -17,8 +17,8 @@ from strategies.space.parameters import Array, Mask
 from strategies.surrogate.inputs import Inputs
 
 LABEL_GAP = 0.5  # the squared distance between two labels, where a number's range is 1
-LEVEL = 1.44  # the variance of a constant
-LABEL_EFFECT = 20.0  # the variance of a label's main effect, where a number's slope has 1
+LEVEL = 1.5  # the variance of a constant
+LABEL_EFFECT = 10.0  # the variance of a label's main effect, where a number's slope has 1
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Hyperparameters:
     lengthscales: Array
     tilts: Array = field(default_factory=lambda: np.zeros(0))
     effects: float = 1e-12  # the variance of the main effects
+    curves: float = 1.0  # of a number's curve, where its slope has 1
     trend: float = 1e-12  # of each trend's weight
     noise: float = 1e-12
     shift: float = 1.0  # this and the power are the warp's
@@ -35,17 +36,17 @@ class Hyperparameters:
 
     def as_vector(self) -> Array:
         """The form that is searched, and (as a list) kept in memos."""
-        logs = np.log([self.effects, self.trend, self.noise, self.shift])
+        logs = np.log([self.effects, self.curves, self.trend, self.noise, self.shift])
         return np.concatenate([np.log(self.lengthscales), self.tilts, logs, [self.power]])
 
     @classmethod
     def from_vector(cls, vector: Array, dimension: int) -> Self:
-        effects, trend, noise, shift = np.exp(vector[EFFECTS:POWER])
+        effects, curves, trend, noise, shift = np.exp(vector[EFFECTS:POWER])
         lengthscales, tilts = np.exp(vector[:dimension]), vector[dimension:EFFECTS]
-        return cls(lengthscales, tilts, effects, trend, noise, shift, vector[POWER])
+        return cls(lengthscales, tilts, effects, curves, trend, noise, shift, vector[POWER])
 
 
-EFFECTS, TREND, NOISE, SHIFT, POWER = range(-5, 0)  # places in that vector
+EFFECTS, NOISE, SHIFT, POWER = -6, -3, -2, -1  # places in that vector
 
 
 class Pairs(NamedTuple):
@@ -118,7 +119,7 @@ class Kernel:
         self._of_labels = LABEL_EFFECT * effects[inputs.labels]
         of_numbers = effects[inputs.numbers]
         self._of_features = np.concatenate(
-            [of_numbers, of_numbers, [at.trend], inputs.hints.variances]
+            [of_numbers, at.curves * of_numbers, [at.trend], inputs.hints.variances]
         )
         self._constant = LEVEL + (self._of_labels * inputs.ceilings).sum()
 
@@ -139,12 +140,13 @@ class Kernel:
         inputs, features, size = self._inputs, pairs.features_of_a, len(self._inputs.numbers)
         by_features = self._of_features * np.vecdot(features.T, features.T @ weights)
         by_effects = np.empty(inputs.dimension)
-        by_effects[inputs.numbers] = by_features[:size] + by_features[size : 2 * size]
+        by_curves, by_trend = by_features[size : 2 * size], by_features[2 * size]
+        by_effects[inputs.numbers] = by_features[:size] + by_curves
         unlike = np.array([np.vdot(weights, table) for table in pairs.differences])
         by_effects[inputs.labels] = self._of_labels * (inputs.ceilings * weights.sum() - unlike)
         gradient = -5 / 6 * self.metric.gradient(pairs.a, pairs.differences, weights * slopes)
         gradient[: inputs.dimension] -= by_effects
-        return np.concatenate([gradient, [by_effects.sum(), by_features[2 * size]]])
+        return np.concatenate([gradient, [by_effects.sum(), by_curves.sum(), by_trend]])
 
 
 class Tilt:

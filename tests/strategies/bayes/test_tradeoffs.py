@@ -6,7 +6,8 @@ from scipy.spatial.distance import pdist
 
 from benchmarks.driver import Driver, cube
 from orchestrator import CampaignError
-from strategies import Outcome, Problem
+from strategies import Options, Outcome, Problem
+from strategies.bayes.auto import Auto
 from strategies.bayes.history import CAPACITY, History
 
 SQUARE = {"x": {"min": 0, "max": 1}, "y": {"min": 0, "max": 1}}
@@ -116,3 +117,41 @@ def test_bo_keeps_its_number_of_initial_points(auto, initial):
 def test_bo_refuses_the_options_that_it_cannot_keep(auto, option):
     with pytest.raises(CampaignError, match="bo has only"):
         auto(minimize=["a", "b"], strategy={"name": "bo", **option})
+
+
+def test_a_limit_that_never_binds_changes_no_proposal():
+    runs = []
+    for limits in (0, 1):
+        driver = Driver("auto", Problem(cube(2), constraints=limits))
+        for _ in range(20):
+            proposal = driver.ask()
+            loss = ((proposal.point - 0.3) ** 2).sum()
+            driver.tell(proposal, loss, margins=(proposal.point[0] - 5,) * limits)
+        runs.append([each.point.tolist() for each in driver.history])
+    assert runs[0] == runs[1]
+
+
+def next_point(outcomes):
+    strategy = Auto(Problem(cube(1), constraints=1), Options())
+    for outcome in outcomes:
+        strategy.observe(outcome)
+    return strategy.propose(1, [], np.random.default_rng(0))[0].point.item()
+
+
+def test_a_trial_without_margins_teaches_the_goal():
+    ends = [Outcome(np.array([x]), (1 - x,), margins=(-0.1 - x,)) for x in (0, 0.1, 0.2, 0.3)]
+    pruned = [
+        Outcome(np.array([x]), (x * 3,), margins=(np.nan,), pruned=True) for x in (0.6, 0.8, 1)
+    ]
+    assert next_point(ends + pruned) < 0.4 < next_point(ends)
+
+
+def test_a_margin_with_a_large_standard_error_counts_for_little():
+    def outcomes(error):
+        sure = [
+            Outcome(np.array([x]), (-x,), margins=(x - 0.8,), margin_errors=(0.001,))
+            for x in (0, 0.1, 0.2, 0.3, 0.4, 0.5)
+        ]
+        return [*sure, Outcome(np.array([0.6]), (-0.6,), margins=(0.3,), margin_errors=(error,))]
+
+    assert next_point(outcomes(0.001)) < 0.6 < next_point(outcomes(3.0))

@@ -8,14 +8,14 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.evaluation_peers import (
+from benchmarks.evaluations.peers import (
     AskAndTell,
     calls_of_campaign,
     calls_of_study,
     campaign_of,
     study_with,
 )
-from benchmarks.evaluation_problems import Values
+from benchmarks.evaluations.problems import Values
 
 PARAMETERS = {f"x{i}": {"min": 0.0, "max": 1.0} for i in range(8)}
 MOST_FOR_OPTUNA = 1000  # results

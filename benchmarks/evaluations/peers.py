@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks.evaluation_problems import Case, Values
+from benchmarks.evaluations.problems import Case, Values
 from benchmarks.measure import simulate
 from benchmarks.problems.peers import suggest
 from orchestrator import Campaign

@@ -11,8 +11,9 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.evaluation_peers import GENERAL_PEERS, LOCAL_PEERS, SERIAL_PEERS, run_ours
-from benchmarks.evaluation_problems import CASES, LONG, Case
+from benchmarks.evaluations.parts import Factors, altered, scale_option, without_option
+from benchmarks.evaluations.peers import GENERAL_PEERS, LOCAL_PEERS, SERIAL_PEERS, run_ours
+from benchmarks.evaluations.problems import CASES, LONG, Case
 from benchmarks.measure import curve, geometric_mean, saving
 from benchmarks.problems.peers import CACHE
 from strategies.space.parameters import Array
@@ -95,10 +96,14 @@ def draw(curves: dict[str, Curves], path: Path) -> None:
     "--long", is_flag=True, help="1,000 evaluations on rugged functions, against cma-es."
 )
 @click.option("--plot", type=Path, help="Draw the convergence curves in this image file.")
-def main(seeds: int, every: bool, long: bool, plot: Path | None) -> None:
+@without_option
+@scale_option
+def main(
+    seeds: int, every: bool, long: bool, plot: Path | None, without: str | None, scale: Factors
+) -> None:
     firsts = {case.group: case for case in reversed(CASES)}.values()
     cases = LONG if long else [case for case in CASES if every or case in firsts]
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"), altered(without, scale):
         curves = {case.name: curves_on(case, seeds) for case in cases}
     print_table({name: savings_of(each) for name, each in curves.items()}, cases)
     if plot:

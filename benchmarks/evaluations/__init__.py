@@ -1,0 +1,1 @@
+"""How many evaluations `auto` saves, on test functions and on measured data."""
