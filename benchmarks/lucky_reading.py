@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from orchestrator import Campaign
-from orchestrator.sheets.drafting import draft_campaign
+from orchestrator.cli.drafting import draft_campaign
 
 
 def main() -> None:

@@ -66,10 +66,11 @@ def check_edit(state: CampaignState, new: Spec) -> None:
 
 
 def _check_parameters(old: Spec, new: Spec, trials: list[Trial]) -> None:
-    is_draft = all(trial.source for trial in trials)  # all came from sheets, as under `init`
-    for name in (
-        () if is_draft else old.parameters.keys() - {*new.parameters, *new.results, *new.context}
-    ):
+    # At the bench, dropping a column is a decision. A program would go on with its own default.
+    done = [trial for trial in trials if not trial.is_open]
+    is_by_hand = bool(done) and all(trial.is_typed or trial.source for trial in done)
+    kept = {*new.parameters, *new.results, *new.context}
+    for name in () if is_by_hand else old.parameters.keys() - kept:
         raise Mistake(
             ("parameters",),
             f"{name} was removed, but the results so far depend on it. Hold it at one value "

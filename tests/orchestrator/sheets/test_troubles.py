@@ -144,6 +144,18 @@ def test_context_is_learned_from_and_never_proposed(lab):
     assert list(campaign.ask()[0].params) == ["x"]
 
 
+def test_a_parameter_of_the_bench_can_be_dropped_midway(lab):
+    bench = lab(name="a", parameters=X | {"stir": {"min": 0, "max": 9, "step": 1}})
+    first, second = bench.campaign.ask(2)
+    sheet = table("trial,stir,yield", [(first.id, first.params["stir"], 5)])
+    bench.tell(sheet)
+    bench = lab(name="a")
+    bench.tell(f"{sheet}\n{second.id},{second.params['stir']},6")
+    assert bench.yields == [5, 6]
+    assert bench.campaign.best.results["stir"] == second.params["stir"]
+    assert list(bench.campaign.ask()[0].params) == ["x"]
+
+
 def test_the_effect_of_an_oven_is_not_taken_for_a_bad_day_or_the_weather(lab):
     oven = {"oven": {"values": [60, 90, 120], "per_batch": True}}
     bench = lab(
