@@ -59,7 +59,7 @@ def stage_of(
 ) -> Stage:
     """The next stretch costs as many new starts as it is long, so ever fewer are worth it."""
     step = steps[-1]
-    latest = losses[np.searchsorted(steps, step - SMOOTHED * step) :]
+    latest = losses[int(np.searchsorted(steps, step - SMOOTHED * step)) :]
     level = float(np.clip(latest or losses[-1], -LARGEST, LARGEST).mean())
     if before is None:
         return Stage(rung, step, level, 0.0, FIRST_KEPT)

@@ -106,7 +106,8 @@ def predictor(store: Store, name: str) -> Predictor | None:
 def predict(store: Store, params: Mapping[str, Any]) -> dict[str, Interval]:
     """What one more trial at a point would give: each result's mean and 95% interval."""
     evidence = _evidence(store)
-    spec, given = evidence.spec, dict(params.items()) if hasattr(params, "items") else params
+    spec = evidence.spec
+    given: Any = dict(params.items()) if hasattr(params, "items") else params
     context = {name: _as_context(given.pop(name)) for name in spec.context if name in given}
     intervals = evidence.intervals(read_point(spec, given), reading=True)
     for name in (n for n in intervals if context and not spec.labels_of(n)):

@@ -132,7 +132,8 @@ def _constraints(
     given: Any, names: list[str], middle: Array
 ) -> tuple[dict[str, list[str]], dict[int, Callable[[Array], Any]]]:
     """The relations on each quantity, and the functions that measure the nonlinear ones."""
-    relations, measures = {}, {}
+    relations: dict[str, list[str]] = {}
+    measures = {}
     for number, each in enumerate(given if isinstance(given, Sequence) else [given]):
         if isinstance(each, dict):
             each = _from_dict(each)

@@ -20,7 +20,8 @@ class SearchCV(RandomizedSearchCV):
     """
 
     def _run_search(self, evaluate_candidates: Any, *, callback_ctx: Any = None) -> None:
-        ours, fits = self._translated(), []
+        ours = self._translated()
+        fits: list[Any] = []
         evaluate = self._outlasting_failures(evaluate_candidates, fits)
         folds = _SameFolds(self._checked_cv_orig)
         at_once = -(-effective_n_jobs(self.n_jobs) // max(self.n_splits_, 1))

@@ -59,7 +59,7 @@ class Searcher(search.Searcher):
             [values] = points
         else:
             return None if self._running else self.FINISHED
-        self._running[trial_id], config = values, deepcopy(self._space)
+        self._running[trial_id], config = values, deepcopy(self._space or {})
         for path, value in values.items():
             assign_value(config, path, value)
         return config

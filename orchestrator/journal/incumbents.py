@@ -52,8 +52,9 @@ class Incumbents:
         self._begin()
         if saved:
             self._counted += zlib.decompress(bytes.fromhex(saved["counted"]))
-            self._restored, self._leaders = len(self._counted), saved["leaders"]
-            self._restored_front = set(map(self._recall, saved["front"]))
+            self._restored = len(self._counted)
+            self._leaders: list[int] = saved["leaders"]
+            self._restored_front: set[Point] = set(map(self._recall, saved["front"]))
             self._update_front(self._restored_front)
 
     def _begin(self) -> None:
@@ -65,8 +66,8 @@ class Incumbents:
         self._counted = bytearray()  # for each finished entry: 1 if it is a trial of our own
         self._newest = -1  # the place of the newest point of the front
         self._restored = 0  # how many of the finished trials only a snapshot has seen
-        self._restored_front: set[Point] = set()
-        self._leaders: list[int] = []  # trials at the snapshot's best points, not yet recalled
+        self._restored_front = set()
+        self._leaders = []  # trials at the snapshot's best points, not yet recalled
 
     def saved(self) -> dict[str, Any]:
         return {

@@ -150,8 +150,7 @@ def _catch_up(store: Store, known: dict[str, Any]) -> None:
         n: known.get(n) for n in ("id", "state", "error", "results", "notes", "params")
     }
     if trial.is_open:
-        store.append(
-            records.Ended(**ending, **{n: known.get(n) for n in ("seconds", "started", "ended")})
-        )
+        ending |= {n: known.get(n) for n in ("seconds", "started", "ended")}
+        store.append(records.Ended(**ending))
     elif any(getattr(trial, name) != value for name, value in ending.items()):
         store.append(records.Amended(**ending))

@@ -161,7 +161,8 @@ class ParameterSpec(Section):
         """As a fidelity: its levels, from the cheapest to the real thing."""
         if self.values:
             return tuple(self.values)
-        built, spaced = self.build(""), np.geomspace if self.bounds[0] > 0 else np.linspace
+        built = self.build("")
+        spaced: Any = np.geomspace if self.bounds[0] > 0 else np.linspace
         levels = built.decode(built.encode(spaced(*self.bounds, FIDELITY_LEVELS))).tolist()
         return tuple(dict.fromkeys([*levels[:-1], *built.decode(np.ones(1)).tolist()]))
 

@@ -52,7 +52,9 @@ def _part_neighbours(order: list[Well], reach: int, rng: np.random.Generator) ->
     for _ in range(MOST_SWEEPS):
         if not (crowded := list(filter(clashes, range(len(order))))):
             return
-        for a, b in zip(crowded, rng.integers(len(order), size=len(crowded)), strict=True):
+        for a, b in zip(
+            crowded, rng.integers(len(order), size=len(crowded)).tolist(), strict=True
+        ):
             before = clashes(a) + clashes(b)
             order[a], order[b] = order[b], order[a]
             if clashes(a) + clashes(b) > before:

@@ -61,7 +61,7 @@ def models_in(spool: Path) -> Iterator[LoggedModel]:
     for folder, meta in _described(spool, "*/models/*"):
         if meta.get("status") == READY:
             params, tags = _values(folder / "params"), _values(folder / "tags")
-            names = [each["name"] for each in json.loads(tags.pop(VERSIONS_TAG, None) or "[]")]
+            names = [each["name"] for each in json.loads(tags.pop(VERSIONS_TAG, "") or "[]")]
             about = meta["name"], meta.get("model_type"), meta.get("source_run_id")
             yield LoggedModel(folder.name, *about, params, tags, names, folder / "artifacts")
 

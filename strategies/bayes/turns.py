@@ -48,7 +48,7 @@ class Turns:
         self._space, self._dimension = batch.space, batch.space.dimension
         self._wide = View(batch, f"{name}wide", rows, WIDE)
         self._age = min(np.log(len(rows) / (YOUTH * (self._dimension + 1))), OLDEST)
-        self._has_fine_number = bool(is_fine(self._space).any())
+        self._has_fine_number = bool(bool(is_fine(self._space).any()))
         self._noise = float(self._wide.goal.noise**2 / (self._wide.goal.warped.var() or 1.0))
 
     @cached_property

@@ -79,7 +79,7 @@ class Inputs:
 
         `ceilings` minus such a table must be a covariance.
         """
-        return [self._differences(a, b, column) for column in self.labels]
+        return [self._differences(a, b, column) for column in self.labels.tolist()]
 
     def _differences(self, a: Array, b: Array, column: int) -> Array:
         if column not in self.likeness:

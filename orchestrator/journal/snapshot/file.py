@@ -164,7 +164,7 @@ class Snapshot:
         return [self._trials[key] if key > 0 else next(duplicates) for key in keys]
 
     def _duplicate(self, stored: dict[str, Any]) -> Duplicate:
-        return Duplicate(**stored | {"of": self._trials[stored["of"]]})
+        return Duplicate(**dict(stored, of=self._trials[stored["of"]]))
 
     def _read(self, keys: Sequence[int]) -> list[dict[str, Any]]:
         if not keys:

@@ -37,7 +37,8 @@ def name_of(value: Any) -> str:
 
 def labelled(values: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
     """The values with names in place of objects, and what each name stands for."""
-    labels, objects = [], {}
+    labels: list[Any] = []
+    objects: dict[str, Any] = {}
     for value in values:
         if not is_plain(value):
             name = name_of(value)

@@ -69,7 +69,7 @@ class Teacher:
     @cached_property
     def _model(self) -> Model:
         lengths = [self._fit["lengthscales"].get(name, 1.0) for name in self._whole.names]
-        at = Hyperparameters(**self._fit | {"lengthscales": np.array(lengths)})
+        at = Hyperparameters(**dict(self._fit, lengthscales=np.array(lengths)))
         return Model(Inputs(self._whole), Readings(self.lesson.points, self.scores), at)
 
     def __call__(self, rows: Array) -> Array:
@@ -83,7 +83,7 @@ class Teacher:
         expected, found = self(rows), normal_scores(losses)
         if not (np.ptp(expected) > 1e-9 and np.ptp(found)):
             return FIRST_TRUST
-        agreement = np.corrcoef(expected, found)[0, 1].clip(-0.9, 0.9)
+        agreement = float(np.corrcoef(expected, found)[0, 1].clip(-0.9, 0.9))
         weights = [ITS_WEIGHT, len(losses) - 1.5]
         return float(np.tanh(np.average(np.arctanh([FIRST_TRUST, agreement]), weights=weights)))
 

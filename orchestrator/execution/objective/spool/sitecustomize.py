@@ -20,7 +20,12 @@ class AfterMlflowLoads:
         spec: Any = PathFinder.find_spec(name, path) if name == "mlflow" else None
         if spec and spec.loader and spec.submodule_search_locations:
             load = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (load(module), redirect(module))
+
+            def load_and_redirect(module: "Any") -> None:
+                load(module)
+                redirect(module)
+
+            spec.loader.exec_module = load_and_redirect
         return spec
 
 
