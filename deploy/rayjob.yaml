@@ -30,7 +30,7 @@ spec:
           securityContext: {runAsNonRoot: true, fsGroup: 1000}
           containers:
             - name: head
-              image: blackbox-orchestrator:0.1.0 # in your own registry
+              image: blackbox-orchestrator:0.2.0 # in your own registry
               env:
                 - name: POD_IP
                   valueFrom:
@@ -61,7 +61,7 @@ spec:
             securityContext: {runAsNonRoot: true}
             containers:
               - name: worker
-                image: blackbox-orchestrator:0.1.0
+                image: blackbox-orchestrator:0.2.0
                 resources:
                   requests: {cpu: "2", memory: 4Gi}
                   limits: {cpu: "2", memory: 4Gi}

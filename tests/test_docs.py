@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -46,6 +47,8 @@ def test_python_blocks_run(page, tmp_path):
     ],
 )
 def test_campaign_files_are_valid(text, tmp_path):
+    for table in ROOT.glob("examples/*/*.csv"):
+        shutil.copy(table, tmp_path)
     (tmp_path / "c.yaml").write_text(text, encoding="utf-8")
     assert Source.read(tmp_path / "c.yaml").validate().goals
 
@@ -74,7 +77,7 @@ def test_every_command_and_key_is_in_the_manual():
 @pytest.mark.parametrize("file", sorted(ROOT.glob("examples/**/*.yaml")), ids=lambda f: f.name)
 def test_examples_propose(file, tmp_path):
     with Campaign.load(file, dir=tmp_path, tracking=False) as campaign:
-        assert len(campaign.ask(2)) == 2
+        assert len(campaign.ask(3)) == 3
 
 
 def test_the_shell_completes_commands():

@@ -164,7 +164,8 @@ class Snapshot:
         return [self._trials[key] if key > 0 else next(duplicates) for key in keys]
 
     def _duplicate(self, stored: dict[str, Any]) -> Duplicate:
-        return Duplicate(**dict(stored, of=self._trials[stored["of"]]))
+        fields: dict[str, Any] = stored | {"of": self._trials[stored["of"]]}
+        return Duplicate(**fields)
 
     def _read(self, keys: Sequence[int]) -> list[dict[str, Any]]:
         if not keys:

@@ -69,7 +69,8 @@ class Teacher:
     @cached_property
     def _model(self) -> Model:
         lengths = [self._fit["lengthscales"].get(name, 1.0) for name in self._whole.names]
-        at = Hyperparameters(**dict(self._fit, lengthscales=np.array(lengths)))
+        fields: dict[str, Any] = self._fit | {"lengthscales": np.array(lengths)}
+        at = Hyperparameters(**fields)
         return Model(Inputs(self._whole), Readings(self.lesson.points, self.scores), at)
 
     def __call__(self, rows: Array) -> Array:
