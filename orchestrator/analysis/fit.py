@@ -30,8 +30,11 @@ class Fit:
         trials = [t for t in store.shortlist.trials if t.state == "completed" and t.batch is None]
         trials = [best, *(trial for trial in trials if trial.id != best.id)]
         points = spec.space.encode([trial.params for trial in trials])
-        self._free = movable(spec.space, points[0])
-        rows = neighbours(points, np.isfinite(points).all(axis=1), 0, self._free, CLOSEST)
+        is_searched = [not each.fidelity for each in spec.parameters.values()]
+        self._free = movable(spec.space, points[0]) & np.array(is_searched)
+        misfits = np.array([trial.results[MISFIT] for trial in trials])
+        misfits[~np.isfinite(points).all(axis=1)] = np.nan
+        rows = neighbours(points, misfits, 0, self._free, CLOSEST)
         self._trials, self._points = [trials[row] for row in rows], points[rows]
 
     @cached_property

@@ -13,9 +13,9 @@ from strategies.surrogate.residuals.model import ResidualModel, are_alike, movab
 
 FIRST_RADIUS = 0.05  # of the probes that give the first slopes
 LEAST_RADIUS = 1e-4  # of a probe: a simulator's own tolerance would swamp a smaller one
-EXACT = 1e-18  # of the first misfit
 GROWTH = 4.0  # a step goes at most so many times as far as the nearest results lie
 WARINESS = 0.1  # the weight of the model's variance against the misfit that it expects
+STRAIGHT = 0.97  # the distance that some steps cover, as a share of their lengths
 COVERED = 0.2  # a running trial that leaves so little of a step's variance stands for it
 
 
@@ -24,11 +24,13 @@ class Descent:
 
     def __init__(self, batch: Batch, rows: Rows) -> None:
         self._batch, history = batch, batch.history
-        self.row = int(rows[batch.ranks[rows].argmin()])
+        self._leaders = rows[batch.ranks[rows].argsort()[:4]]
+        self.row = int(self._leaders[0])
         self._start = history.points[self.row]
         self._free = movable(batch.space, self._start)
         self._size = int(self._free.sum())
-        self._rows = neighbours(history.points, history.has_residuals, self.row, self._free)
+        misfits = np.where(history.has_residuals, history.losses()[:, 0], np.nan)
+        self._rows = neighbours(history.points, misfits, self.row, self._free)
         self._points = history.points[self._rows][:, self._free]
         gaps = np.linalg.norm(self._points - self._points[0], axis=1)
         self._gaps = gaps[gaps > 0]
@@ -42,8 +44,7 @@ class Descent:
         """The share of the misfit that the model hopes to remove; all of it while it is blind."""
         if self._is_blind:
             return 1.0
-        history = self._batch.history
-        if history.losses()[self.row, 0] <= EXACT * history.losses()[history.has_residuals][0, 0]:
+        if self._model.is_exact:
             return 0.0
         here = self._model.misfit(self._model.centre[None])[0]
         return float(1 - self._model.misfit(self._path).min() / max(here, 1e-300))
@@ -60,6 +61,8 @@ class Descent:
         """A point, and whether it is a "step" or a "probe"."""
         if self._is_blind:
             return self._first_probe(), "probe"
+        if (leap := self._leap()) is not None:
+            return leap, "step"
         model, pending = self._model, self._pending
         doubts = model.variance(self._path)
         misfits = model.misfit(self._path)
@@ -79,6 +82,23 @@ class Descent:
         radii = radii.clip(max(LEAST_RADIUS, 1 / self._batch.search.levels[self._free].min()), 0.2)
         probes = most_telling(model, around, radii, pending, self._batch.rng)
         return self._first_safe(probes), "probe"
+
+    def _leap(self) -> Array | None:
+        """Down an exponential wall, steps stay short however far there is to go: so lengthen them.
+
+        Its sign is three steps in a line, each of which took a good share of the misfit.
+        """
+        history = self._batch.history
+        points, losses = history.points[self._leaders], history.losses()[self._leaders, 0]
+        if len(points) < 4 or not are_alike(points, self._start, self._free).all():
+            return None
+        points = points[:, self._free]
+        lengths = np.linalg.norm(np.diff(points, axis=0), axis=1)
+        is_straight = np.linalg.norm(points[0] - points[-1]) > STRAIGHT * lengths.sum()
+        is_steady = lengths[0] > lengths[1:].mean() / 2 and (losses[:-1] < losses[1:] / 1.5).all()
+        leap = (2 * points[:1] - points[-1]).clip(0, 1)
+        is_wanted = is_straight and is_steady and self._are_safe(leap)[0]
+        return self._claim(leap) if is_wanted else None
 
     @cached_property
     def _is_blind(self) -> bool:

@@ -18,6 +18,7 @@ FIRST_REACH = 0.1  # of the points that are spread round the start before any re
 PROGRESS = 0.03  # the share of the misfit that is worth a descent's whole attention
 FINISHED = 1e-9  # and the share that is worth none
 POLISHING, AVERAGING = 0.2, 0.6  # the main descent's share of turns after that; and under noise
+QUICK, CRAWLING = 6, 0.8  # most descents end in so many results a parameter; its share if not
 GLOBAL = 0.1  # the global search's share of the other turns
 GLOBAL_WITH_LABELS = 0.3  # and of all turns, if there are parameters that no descent can move
 SURVEY = 4  # points before each descent on the side
@@ -86,7 +87,7 @@ class Calibration:
         main, stalled = self._main, self._record.stalled.get(0, 0)
         is_unsure = main.gain > PROGRESS or main.is_vague
         if (stalled < 2 and main.gain > 0) or (is_unsure and stalled < 2 * self._size + 6):
-            return 1.0
+            return 1.0 if self._batch.history.count < QUICK * (self._size + 1) else CRAWLING
         if main.is_noisy:
             return AVERAGING
         if stalled < self._size + 2 and main.gain > FINISHED:

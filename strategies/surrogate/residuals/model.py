@@ -22,8 +22,9 @@ SLOPE_SPREAD, BEND_SPREAD = 3.0, 1.5  # of the priors, between parameters, in lo
 USUAL_BEND, BEND_DOUBT = 1.0, 3.0  # the same, for the mean over the parameters
 PARSIMONY = 0.15  # the cost of each factor e of noise: none is assumed until it shows
 JITTER = 1e-11
-ROUNDING = 1e-7  # of the usual residuals: the least scale, below which digits run out
+ROUNDING = 1e-9  # a match this near, in the cube, is exact: beyond it the digits run out
 NOISY = 1e-5  # of the misfit
+WILD = 1e4  # times the steepest rise to a result that is nearly as good
 NEIGHBOURS, MOST_NEIGHBOURS = 8, 150  # results in a model: for each parameter, and in all
 
 
@@ -36,23 +37,32 @@ def are_alike(points: Array, point: Array, free: Mask) -> Mask:
     return np.isclose(points, point)[:, ~free].all(axis=1)
 
 
-def neighbours(points: Array, usable: Mask, row: int, free: Mask, closest: float = 0) -> Rows:
-    """The rows to model round one: itself, then the nearest that differ only where `free`."""
-    rows = np.flatnonzero(usable & are_alike(points, points[row], free))
-    order = np.lexsort([rows != row, np.linalg.norm(points[rows] - points[row], axis=1)])
-    gaps = np.linalg.norm(points[rows[order]] - points[row], axis=1)
-    order = order[(gaps == 0) | (gaps > closest)]
-    size = int(free.sum())
-    return rows[order[: max(min(10 + NEIGHBOURS * size, MOST_NEIGHBOURS), 2 * size)]]
+def neighbours(points: Array, misfits: Array, row: int, free: Mask, closest: float = 0) -> Rows:
+    """The rows to model round one: itself, then the nearest that differ only where `free`.
+
+    A misfit of NaN rules a row out. So does one that has blown up, if enough others have not.
+    """
+    rows = np.flatnonzero(np.isfinite(misfits) & are_alike(points, points[row], free))
+    gaps, size = np.linalg.norm(points[rows] - points[row], axis=1), int(free.sum())
+    heights = np.sqrt(misfits[rows])
+    rises = heights / np.where(gaps > 0, gaps, np.inf)
+    is_tame = (gaps > 0) & (misfits[rows] <= WILD * misfits[row])
+    steepest = WILD * rises[is_tame].max() if is_tame.sum() >= max(size, 1) else np.inf
+    is_kept = (gaps == 0) | ((gaps > closest) & (rises <= (steepest or np.inf)))
+    rows = rows[is_kept][np.lexsort([rows[is_kept] != row, gaps[is_kept]])]
+    return rows[: max(min(10 + NEIGHBOURS * size, MOST_NEIGHBOURS), 2 * size)]
 
 
 class ResidualModel:
-    """`points` and `residuals` have a row for each result, and the first is the centre."""
+    """`points` and `residuals` have a row for each result: the centre, then the nearest."""
 
     def __init__(self, points: Array, residuals: Array) -> None:
         self.centre, self._offsets = points[0], points[1:] - points[0]
-        norms = np.linalg.norm(residuals, axis=1)
-        self.unit = float(max(norms[0], ROUNDING * np.median(norms))) or 1.0
+        gaps = np.linalg.norm(self._offsets, axis=1)
+        secants = np.linalg.norm(residuals[1:] - residuals[0], axis=1)[gaps > 0] / gaps[gaps > 0]
+        size, slope = np.linalg.norm(residuals[0]), np.median(secants[: len(self.centre) + 1])
+        self.is_exact = bool(size <= ROUNDING * np.min(secants[: len(self.centre) + 1]))
+        self.unit = float(max(size, 100 * ROUNDING * slope)) or 1.0
         # Only lengths and angles matter, and these coordinates keep them in few columns.
         compact = np.linalg.qr(residuals.T / self.unit, mode="r").T
         self._first, self._changes = compact[0], compact[1:] - compact[0]

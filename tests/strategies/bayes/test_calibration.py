@@ -89,3 +89,8 @@ def test_the_gradients_of_the_model_are_right():
     logs = np.array([3, 2, 0, 1, -4, -5, -3.0])
     slopes = approx_fprime(logs, lambda at: model._cost(at)[0])
     assert model._cost(logs)[1] == pytest.approx(slopes, abs=1e-3)
+
+
+def test_it_gets_down_from_a_model_that_blows_up(fitted):
+    parameters = {"a": {"min": 0.01, "max": 1}, "k": {"min": -16, "max": 2}}
+    assert fitted(decay, decay(T, 0.4, -0.6), 40, parameters).best.results["misfit"] < 1e-4
