@@ -172,7 +172,8 @@ def line(name: str, x: Any, y: Any, colour: str, *, shape: str = "linear", **mor
 
 
 def described(trial: Trial, spec: Spec) -> str:
-    values = [(name, trial.results[name]) for name in spec.result_names if name in trial.results]
+    results = trial.results | trial.as_typed
+    values = [(name, results[name]) for name in spec.result_names if name in results]
     values = [*values[:MOST_IN_HOVER], *list(trial.params.items())[:MOST_IN_HOVER]]
     lines = [f"{name} = {value_text(value, spec.unit(name))}" for name, value in values]
     for why in (trial.reason, trial.verdict if trial.state == "pruned" else None):

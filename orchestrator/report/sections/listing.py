@@ -24,7 +24,10 @@ def listing(subject: Subject) -> dict[str, Any]:
     columns: list[tuple[str, list[Any]]] = [
         ("trial", [trial.id for trial in trials]),
         ("state", ["infeasible" if t.id in infeasible else t.state for t in trials]),
-        *((subject.heading(n), [_cell(t.results.get(n)) for t in trials]) for n in results),
+        *(
+            (subject.heading(n), [_cell((t.results | t.as_typed).get(n)) for t in trials])
+            for n in results
+        ),
         *((subject.heading(n), [_cell(t.params.get(n)) for t in trials]) for n in names),
         ("seconds", [t.seconds and float(f"{t.seconds:.3g}") for t in trials]),
         ("why it was tried", [t.reason or _origin(t) for t in trials]),

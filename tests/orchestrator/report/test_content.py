@@ -186,6 +186,12 @@ def test_a_table_that_is_too_long_keeps_the_best_and_the_latest(new_campaign, mo
     assert (table["best"], table["omitted"]) == ([2], 4)
 
 
+def test_a_bound_is_listed_as_it_was_typed(new_campaign):
+    campaign = new_campaign(maximize="y")
+    campaign.add({"x": 0.5}, {"y": "<0.05"})
+    assert "<0.05" in page_of(campaign).listing["rows"][0]
+
+
 def test_a_comparison_names_the_leader(new_campaign):
     slow, quick = (new_campaign(name, maximize="y") for name in ("slow", "quick"))
     for a, b in [(1, 2), (2, 4), (3, 5), (4, 3)]:
