@@ -96,6 +96,7 @@ def plate(state: CampaignState, trials: Sequence[Trial]) -> Sheet:
     spec = state.spec
     names = [*setting_names(spec), *(spec.fit.curves if spec.fit else ())]
     names += filter(spec.told_names.__contains__, spec.result_names)
+    names += ["steps"] * spec.pricing.counts_steps
     values = [
         printed_params(spec, state.trials[trial.id].params) | trial.results | trial.as_typed
         for trial in trials

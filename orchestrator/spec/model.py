@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
@@ -255,7 +255,8 @@ class Spec(ExecutionSpec):
             self.earlier["candidates"] = before.earlier["candidates"]
         elif self.candidates:
             dropped = before._candidate_at.keys() | before._dropped
-            dropped -= set(map(before.point, self.candidates))
+            rows = map(before.point, self.candidates)  # may hold lists, until they are read
+            dropped -= {row for row in rows if all(isinstance(v, Hashable) for v in row)}
             tried = {point: dict(p) for p in run() if (point := before.point(p)) in dropped}
             self.earlier["candidates"] = list(tried.values())
         return self
@@ -360,9 +361,10 @@ class Spec(ExecutionSpec):
 
     @cached_property
     def measured_names(self) -> tuple[str, ...]:
-        """The results and their standard errors."""
+        """The results, their standard errors, and the seconds or steps that are the cost."""
         errors = (f"{name}_se" for name in self.result_names)
-        names = dict.fromkeys([*self.result_names, *errors])
+        cost = [self.cost] if self.cost and self.cost.isidentifier() else []
+        names = dict.fromkeys([*self.result_names, *errors, *cost])
         return tuple(name for name in names if name not in self.parameters)
 
     @cached_property

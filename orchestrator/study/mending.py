@@ -90,7 +90,7 @@ class Mending:
 
     def offsets(self, name: str) -> dict[Batch, float]:
         """Of the batches that read low or high."""
-        fitted = self._fit(name)
+        fitted = None if self.spec.labels_of(name) else self._fit(name)
         pairs = zip(self.batches, fitted.offsets.tolist(), strict=True) if fitted else ()
         return {batch: offset for batch, offset in pairs if offset}
 

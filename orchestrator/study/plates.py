@@ -69,12 +69,7 @@ def _are_near(one: Well, other: Well) -> bool:
 
 def controls_within(spec: Spec) -> list[Params]:
     """A control follows a number that is fixed, and is dropped with a label that has run out."""
-    parameters, controls = spec.parameters, []
-    fixed = {
-        n: p.values[0]
-        for n, p in parameters.items()
-        if p.values and not (p.values[1:] or p.is_label)
-    }
+    parameters, fixed, controls = spec.parameters, _fixed_numbers(spec), []
     for number, given in enumerate(spec.controls, 1):
         control = given | {name: value for name, value in fixed.items() if name in given}
         own = {n: v for n, v in control.items() if n in parameters and not parameters[n].per_batch}
@@ -83,6 +78,22 @@ def controls_within(spec: Spec) -> list[Params]:
         else:
             log.warning("Control %d is left out, since one of its values is ruled out.", number)
     return controls
+
+
+def is_safe_control(spec: Spec, control: Params, held: Params) -> bool:
+    """Its own values may lie outside a constraint, as a blank's do. Those of the batch may not."""
+    params = control | {name: value for name, value in held.items() if name in control}
+    shared = {*held, *_fixed_numbers(spec)}
+    for rule in spec.scoring.known:
+        if not (shared.isdisjoint(rule.names) or rule.is_kept_by(params)):
+            log.warning("A control is left out, since in this batch it would break %s.", rule.text)
+            return False
+    return True
+
+
+def _fixed_numbers(spec: Spec) -> Params:
+    numbers = {name: each.values for name, each in spec.parameters.items() if not each.is_label}
+    return {name: values[0] for name, values in numbers.items() if values and not values[1:]}
 
 
 def worth_repeating(

@@ -23,7 +23,7 @@ from orchestrator.spec.model import Spec
 from orchestrator.spec.strategy import choose_strategy, problem_of
 from orchestrator.study.gate import Gate
 from orchestrator.study.mending import Mending, mending_of
-from orchestrator.study.plates import Plate, controls_within, worth_repeating
+from orchestrator.study.plates import Plate, controls_within, is_safe_control, worth_repeating
 from orchestrator.study.replay import Replay
 from orchestrator.study.stopping import left_of
 from orchestrator.wording import values_text
@@ -107,10 +107,15 @@ class Proposer:
             repeats = worth_repeating(self.store, self.spec, count, is_last=self._is_last)
         room = min(len(repeats), max(count // REPEATS_IN, 1))
         trials = self._fill(self.open_batch(count - room), count - room)
-        held = self._gate(0).held().items()
-        repeats = [(p, why) for p, why in repeats if all(p.get(n, v) == v for n, v in held)]
-        trials = self._fill(trials + self._again(repeats[:room]), count)
-        return trials + self._again([(params, "control") for params in controls if trials])
+        held = self._gate(0).held()
+        repeats = [
+            (p, why) for p, why in repeats if all(p.get(n, held[n]) == held[n] for n in held)
+        ]
+        safe = [params for params in controls if is_safe_control(self.spec, params, held)]
+        trials = self._fill(
+            trials + self._again(repeats[:room]), count + len(controls) - len(safe)
+        )
+        return trials + self._again([(params, "control") for params in safe if trials])
 
     def _fill(self, trials: list[Trial], count: int) -> list[Trial]:
         while len(trials) < count and not self.exhausted:

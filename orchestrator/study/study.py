@@ -79,7 +79,8 @@ class Study:
                     f"A batch of {sizes[-1]} has no room beside {counted(controls, 'control')}. "
                     "Ask for more."
                 )
-            narrow = limited(state, fix or {}, without or {}) if fix or without else None
+            limits = self.stored(fix or {}), self.stored(without or {})
+            narrow = limited(state, *limits) if any(limits) else None
             with self.proposer.within(narrow, is_last=last):
                 for size in sizes:
                     trials += self.proposer.ask(size)

@@ -196,8 +196,9 @@ class Chance:
 
     def predict(self, points: Array, *, reading: bool = False) -> Prediction:
         means, variances = self._classifier.latent(points)
-        ends = ndtr(means + Z_95 * np.sqrt(variances) * [[-1], [1]])
-        return Prediction(ndtr(means / np.sqrt(1 + variances)), *ends)
+        low, high = ndtr(means + Z_95 * np.sqrt(variances) * [[-1], [1]])
+        mean = ndtr(means / np.sqrt(1 + variances))  # near 0 or 1, the far tail pulls it outside
+        return Prediction(mean, np.minimum(low, mean), np.maximum(high, mean))
 
 
 def _expected_noise(rivals: Iterable[Model]) -> float:

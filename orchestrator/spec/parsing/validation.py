@@ -50,12 +50,11 @@ def validate(settings: dict[str, Any], base: Path, past: Past | None = None) -> 
     _check_execution(spec)
     _check_relations(spec)
     _check_fidelity(spec)
-    if spec.start or spec.candidates or spec.controls:
-        read = {
-            "start": _start(spec, past),
-            "candidates": _candidates(spec),
-            "controls": _controls(spec),
-        }
+    if spec.candidates:  # first, since a start point is completed from among them
+        settings["candidates"] = _candidates(spec)
+        spec = _parse(settings, past)
+    if spec.start or spec.controls:
+        read = {"start": _start(spec, past), "controls": _controls(spec)}
         spec = _parse(settings | read, past)
     with _at("constraints" if spec.constraints else "parameters"):
         spec.space.check()
@@ -250,14 +249,15 @@ def _rest_of_start(spec: Spec, given: dict[str, Any], before: Rows) -> dict[str,
 
 
 def _controls(spec: Spec) -> Rows:
-    """A control shares its batch's `per_batch` values, so it need not give them."""
+    """A control need not give `per_batch` values, a fidelity, or what was added midway."""
     if spec.plate and len(spec.controls) >= spec.plate.size:
         raise Mistake(("controls",), "would fill the whole plate. List fewer.")
     shared = {n: (p.values or p.bounds)[0] for n, p in spec.parameters.items() if p.per_batch}
-    points = []
+    added = {n: p.previously for n, p in spec.parameters.items() if p.previously is not None}
+    rest, points = shared | spec.full | spec.recorded_values(added, added), []
     for index, given in enumerate(spec.controls):
         with _at("controls", index):
-            points.append(read_point(spec, given, tolerance=0, over=shared))
+            points.append(read_point(spec, given, tolerance=0, over=rest))
     return points
 
 

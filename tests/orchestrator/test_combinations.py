@@ -1,0 +1,423 @@
+"""Campaigns drawn from all the keys together: each is refused, or works and replays."""
+
+import csv
+import json
+import math
+import shutil
+from collections import Counter
+from copy import deepcopy
+from random import Random
+
+import pytest
+
+from orchestrator import Campaign
+from orchestrator.errors import CampaignError, RunError
+from orchestrator.sheets.writing import export
+from strategies import registry
+
+SEEDS = range(12)
+FULL = 16
+GOALS = ("minimize", "maximize", "match")
+PRICES = {"a": 1, "b": 2, "c": 5}
+KINDS = ["a", "b", "c"]
+LAYERS = [[8], [8, 8], None]
+TIMES = [0.0, 1.0, 2.0]
+RULES = {  # each known constraint, and the same in Python
+    "x + y <= 1.4": lambda p: p["x"] + p["y"] <= 1.4 + 1e-6,
+    "x + y == 1": lambda p: abs(p["x"] + p["y"] - 1) < 1e-5,
+    'kind != "c" or x <= 0.6': lambda p: p["kind"] != "c" or p["x"] <= 0.6 + 1e-6,
+    "kind.price * x <= 3": lambda p: PRICES[p["kind"]] * p["x"] <= 3 + 1e-6,
+    "shape[0] <= shape[1]": lambda p: p["shape"][0] <= p["shape"][1] + 1e-6,
+    "oven * x <= 35": lambda p: p["oven"] * p["x"] <= 35 + 1e-6,
+    "mesh * x <= 14": lambda p: p["mesh"] * p["x"] <= 14 + 1e-6,
+}
+
+
+class Story:
+    """A campaign's settings and all that its user does, drawn from one seed."""
+
+    def __init__(self, seed, folder):
+        self.random, self.folder = Random(seed), folder
+        self.pick = self.random.choice
+        self.parameters = self.draw_parameters()
+        self.settings = {"parameters": self.parameters, "seed": seed, "tracking": False}
+        self.draw_goals()
+        self.draw_limits()
+        self.draw_the_rest()
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def draw_parameters(self):
+        (self.folder / "kinds.csv").write_text("kind,price,bulk\na,1,7\nb,2,3\nc,5,4\n")
+        described = {"descriptors": str(self.folder / "kinds.csv")}
+        further = {
+            "kind": (0.6, self.pick([{"values": KINDS}, described])),
+            "layers": (0.2, {"values": LAYERS}),
+            "shape": (0.2, {"min": 0, "max": 1, "size": 2}),
+            "oven": (0.25, {"min": 40, "max": 80, "step": 10, "per_batch": True}),
+            "mesh": (0.3, {"values": [1, 4, FULL], "fidelity": True}),
+            "depth": (0.3, {"min": 1, "max": 4, "type": "int"}),
+        }
+        parameters = {"x": {"min": 0, "max": 1}, "y": {"min": 0, "max": 1, "step": 0.1}}
+        parameters |= {name: keys for name, (often, keys) in further.items() if self.chance(often)}
+        if "depth" in parameters:
+            parameters["depth"]["when"] = 'kind == "a"' if "kind" in parameters else "y >= 0.5"
+        if "mesh" in parameters and self.chance(0.3):
+            parameters["mesh"] = {"min": 1, "max": FULL, "type": "int", "fidelity": True}
+        guesses = {
+            "x": 0.4,
+            "kind": "b",
+            "layers": [8],
+            "shape": [0.2, 0.6],
+            "oven": 50,
+            "depth": 2,
+        }
+        for name, guess in guesses.items():
+            if name in parameters and self.chance(0.15):
+                parameters[name]["guess"] = guess
+        return parameters
+
+    def draw_goals(self):
+        curve = {"trace": {"values": [0.3, 0.9, 1.5], "at": TIMES}}
+        self.settings |= self.pick(
+            [{"minimize": ["loss"]}, {"maximize": ["gain"]}] * 2
+            + [{"minimize": ["loss"], "maximize": ["gain"]}, {"match": {"pH": 7}}]
+            + [{"match": curve}, {"match": curve, "minimize": ["loss"]}]
+        )
+        results = self.settings["results"] = {}
+        if self.chance(0.3):
+            results["haze"] = {"optional": self.chance(0.5)}
+        if self.chance(0.2):
+            results["clear"] = {"values": ["yes", "no"], "optional": self.chance(0.3)}
+        if "haze" in results and self.chance(0.4):
+            self.settings["minimize"] = [*self.settings.get("minimize", []), "haze"]
+
+    def draw_limits(self):
+        parameters, results = self.parameters, self.settings["results"]
+        apt = {
+            "x + y <= 1.4": True,
+            "x + y == 1": self.chance(0.4),
+            'kind != "c" or x <= 0.6': "kind" in parameters,
+            "kind.price * x <= 3": "descriptors" in parameters.get("kind", ()),
+            "shape[0] <= shape[1]": "shape" in parameters,
+            "oven * x <= 35": "oven" in parameters,
+            "mesh * x <= 14": "mesh" in parameters and self.chance(0.2),
+        }
+        constraints = [text for text, is_apt in apt.items() if is_apt and self.chance(0.3)]
+        measured = {"haze": "haze <= 0.7", "clear": 'clear == "yes"'}
+        constraints += [measured[name] for name in results if self.chance(0.7)]
+        self.settings["constraints"] = constraints
+        if self.chance(0.2):
+            self.settings["candidates"] = [self.point(leave_out="mesh") for _ in range(40)]
+
+    def draw_the_rest(self):
+        settings = self.settings
+        further = {
+            "context": (0.2, ["humidity"]),
+            "replicates": (0.2, 2),
+            "synchronous": (0.1, True),
+            "plate": (0.25, 6),
+            "controls": (0.25, [self.allowed_point()]),
+            "start": (0.2, [self.allowed_point(), self.allowed_point()]),
+            "cost": (0.35, self.pick(["euros", "1 + x", "steps", "seconds"])),
+            "early_stopping": (0.2, {"rule": "auto", "max_step": 4}),
+            "strategy": (0.35, self.pick(sorted(registry.LOCATIONS))),
+        }
+        settings |= {key: value for key, (often, value) in further.items() if self.chance(often)}
+        if sum(len(settings.get(key, ())) for key in GOALS) > 1 and self.chance(0.9):
+            settings.pop("early_stopping", None)  # it is refused
+        if "cost" in settings and self.chance(0.6):
+            settings["budget"] = {"cost": self.pick([20, 200])}
+        if self.chance(0.25):
+            settings["learn_from"] = [self.source()]
+
+    def point(self, leave_out=None):
+        y = self.random.randrange(11) / 10
+        is_mixture = "x + y == 1" in self.settings.get("constraints", ())
+        values = {
+            "x": round(1 - y if is_mixture else self.random.random(), 3),
+            "y": y,
+            "kind": self.pick(KINDS),
+            "layers": self.pick(LAYERS),
+            "shape": sorted(round(self.random.random(), 2) for _ in range(2)),
+            "oven": self.pick([40, 60]),
+            "mesh": self.pick([1, FULL, FULL]),
+            "depth": self.pick([1, 3]),
+            "stir": 1,
+        }
+        has_depth = values["kind"] == "a" if "kind" in self.parameters else y >= 0.5
+        absent = {leave_out, None if has_depth else "depth"}
+        return {name: values[name] for name in self.parameters if name not in absent}
+
+    def allowed_point(self):
+        rows = self.settings.get("candidates")
+        full = {"mesh": FULL} if "mesh" in self.parameters else {}
+        while self.broken(point := self.pick(rows) | full if rows else self.point()):
+            pass
+        return point
+
+    def broken(self, params):
+        known = filter(RULES.__contains__, self.settings["constraints"])
+        return [text for text in known if not RULES[text](params)]
+
+    def source(self):
+        """A sheet of a related campaign."""
+        path, points = self.folder / "earlier.csv", [self.point() for _ in range(8)]
+        rows = [{"x": p["x"], "y": p["y"], "kind": p.get("kind", "a")} for p in points]
+        truths = [self.truth(point) | {"misfit": point["x"]} for point in points]
+        names = ("loss", "gain", "pH", "haze", "misfit")
+        write_rows(path, [r | {n: t[n] for n in names} for r, t in zip(rows, truths, strict=True)])
+        return str(path)
+
+    def truth(self, params):
+        x, y = params["x"], params["y"]
+        loss = (x - 0.3) ** 2 + (y - 0.6) ** 2 + 0.1 * (params.get("kind") == "b")
+        return {
+            "loss": round(loss + params.get("mesh", FULL) / FULL, 4),  # coarse runs flatter
+            "gain": round(3 + x - loss - params.get("mesh", FULL) / FULL, 4),
+            "pH": round(6 + x + y, 4),
+            "trace": [round(x + y * time, 4) for time in TIMES],
+            "haze": round(0.1 + x * y, 4),
+            "clear": "yes" if x < 0.7 else "no",
+            "humidity": self.random.randrange(30, 70),
+            "euros": params.get("mesh", 1) + 1,
+            "steps": 4,
+            "seconds": params.get("mesh", 1) + 2,
+        }
+
+    def answer(self, params):
+        settings = self.settings
+        keys = (*GOALS, "results", "context")
+        names = {settings.get("cost"), *(name for key in keys for name in settings.get(key, ()))}
+        answer = {name: value for name, value in self.truth(params).items() if name in names}
+        for name, keys in settings["results"].items():
+            if keys["optional"] and self.chance(0.5):
+                del answer[name]
+        for name in ("loss", "gain", "haze"):
+            if name in answer and self.chance(0.05):
+                answer[name] = f"{self.pick('<>')}{answer[name]}"
+        return answer
+
+    def limits(self):
+        """For one batch."""
+        options = [{"last": True}, {"fix": {"y": 0.5}}]
+        fixes = {"kind": "a", "oven": 40, "layers": [8, 8], "mesh": FULL}
+        for name in filter(self.parameters.__contains__, fixes):
+            options += [{"fix": {name: fixes[name]}}, {"without": {name: fixes[name]}}]
+        return self.pick(options) if self.chance(0.3) else {}
+
+    def edit(self):
+        """The settings with one change."""
+        settings = deepcopy(self.settings)
+        match self.random.randrange(9):
+            case 0:
+                settings["parameters"]["x"]["max"] = 0.8
+            case 1:
+                settings["parameters"]["stir"] = {"values": [1, 2, 3], "previously": 1}
+            case 2:
+                settings["constraints"] = sorted({*settings["constraints"], "x + y <= 1.4"})
+            case 3:
+                settings["maximize"] = ["gain"]
+            case 4:
+                settings["strategy"] = self.pick(["auto", "tpe", "ga", "bo"])
+            case 5:
+                settings["learn_from"] = [self.source()]
+            case 6:
+                settings["replicates"] = 3 - settings.get("replicates", 1)
+            case 7 if "kind" in settings["parameters"]:
+                settings["parameters"]["kind"]["values"] = ["a", "b"]
+            case 8 if "mesh" in settings["parameters"]:
+                settings["parameters"]["mesh"]["fidelity"] ^= True
+            case _:
+                settings["cost"] = "1 + x"
+        return settings
+
+
+def write_rows(path, rows):
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list({name: None for row in rows for name in row}))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def unless_refused(call, *arguments, **keys):
+    try:
+        return call(*arguments, **keys)
+    except RunError:
+        raise
+    except CampaignError as refusal:
+        print("refused:", refusal)
+        return None
+
+
+def ask(story, campaign, sheet):
+    limits, count = story.limits(), 6 if "plate" in story.settings else story.pick([3, 5])
+    arguments = {"output": sheet, **limits}
+    print("ask", count, arguments)
+    trials = unless_refused(campaign.ask, count, **arguments) if limits else None
+    if trials is None:
+        trials, limits = campaign.ask(count, output=sheet), {}
+    assert len(trials) == count or campaign.exhausted
+    for trial in trials:
+        params = trial.params
+        broken = story.broken(params)
+        assert not broken or (trial.reason == "control" and "oven" not in str(broken)), trial
+        assert params["x"] <= story.parameters["x"]["max"], trial
+        assert all(params[name] == value for name, value in limits.get("fix", {}).items()), trial
+        assert all(params[name] != value for name, value in limits.get("without", {}).items())
+        if "depth" in story.parameters:
+            is_active = params["kind"] == "a" if "kind" in params else params["y"] >= 0.5
+            assert ("depth" in params) == is_active, trial
+        if (rows := story.settings.get("candidates")) and trial.reason != "control":
+            assert any(row.items() <= params.items() for row in rows), trial
+    assert len({trial.params.get("oven") for trial in trials}) <= 1
+    if "plate" in story.settings:
+        assert set(Counter(trial.well for trial in trials).values()) <= {1}
+    return trials
+
+
+def tell_by_sheet(story, campaign, trials, sheet):
+    with sheet.open(newline="", encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    answers = {trial.id: story.answer(trial.params) for trial in trials}
+    write_rows(sheet, [row | answers[int(row["trial"])] for row in rows])
+    campaign.tell(sheet)
+    told = {trial.id: trial for trial in campaign.trials}
+    for trial in trials:
+        assert (told[trial.id].state, told[trial.id].params) == ("completed", trial.params)
+    before = campaign.trials
+    campaign.tell(sheet)
+    assert campaign.trials == before
+
+
+def tell_by_hand(story, campaign, trial):
+    answer = story.answer(trial.params)
+    if "early_stopping" in story.settings:
+        truth = story.truth(trial.params)
+        for step in (1, 2, 4):
+            so_far = {"loss": truth["loss"] + 1 / step, "gain": truth["gain"] - 1 / step}
+            so_far |= {name: truth[name] for name in ("pH", "haze")}
+            if not campaign.progress(trial.id, step, so_far):
+                return
+    if story.chance(0.1):
+        campaign.fail(trial.id)
+    elif story.chance(0.1):  # the rest may never come
+        goals = [name for name in ("loss", "gain", "pH", "trace") if name in answer]
+        costs = {name: answer[name] for name in ("euros", "seconds", "steps") if name in answer}
+        campaign.tell(trial.id, {goals[0]: answer[goals[0]]} | costs)
+    elif story.chance(0.95):
+        assert campaign.tell(trial.id, answer).state == "completed"
+
+
+def correct(story, campaign):
+    if not (done := [trial for trial in campaign.trials if trial.state == "completed"]):
+        return
+    trial = story.pick(done)
+    if story.chance(0.2):
+        campaign.amend(trial.id, story.answer(trial.params | {"x": 0.5}))
+    elif story.chance(0.2):
+        campaign.withdraw(trial.id)
+    elif story.chance(0.2):
+        campaign.add(trial.params, story.answer(trial.params))
+
+
+def look(story, campaign):
+    trials, best, recommended = campaign.trials, campaign.best, campaign.recommended
+    has_fidelity = story.parameters.get("mesh", {}).get("fidelity")
+    for trial in [best, *campaign.pareto] if best else []:
+        assert trial.state == "completed"
+        assert not has_fidelity or trial.params["mesh"] == FULL
+    if recommended:
+        assert not has_fidelity or recommended["params"]["mesh"] == FULL
+        assert not story.broken(recommended["params"])
+    done = [trial for trial in trials if trial.state == "completed"]
+    predicted = done and unless_refused(campaign.predict, done[-1].params)
+    for interval in (predicted or {}).values():
+        assert all(map(math.isfinite, interval.values()))
+        assert interval["low"] <= interval["mean"] <= interval["high"]
+    seen = campaign.status(), campaign.history(), campaign.active_constraints, campaign.fit
+    json.dumps([recommended, *seen], allow_nan=False)
+    assert list(campaign.to_frame().index) == [trial.id for trial in trials]
+    export(campaign.store.state, trials).save(story.folder / "all.csv")
+    campaign.tell(story.folder / "all.csv")
+    assert campaign.trials == trials
+
+
+def assert_replays(story, campaign):
+    shutil.copytree(campaign.folder, story.folder / "copy")
+    with Campaign(story.folder / "copy") as copy:
+        assert copy.best == campaign.best
+        assert [t.params for t in copy.ask(3)] == [t.params for t in campaign.ask(3)]
+
+
+def play(seed, folder):
+    story = Story(seed, folder)
+    print(story.settings)
+    campaign = unless_refused(Campaign, folder / "campaign", **story.settings)
+    if campaign is None:
+        return False
+    try:
+        for batch in range(3):
+            sheet = folder / f"batch{batch}.csv" if story.chance(0.35) else None
+            trials = ask(story, campaign, sheet)
+            if sheet and trials:
+                tell_by_sheet(story, campaign, trials, sheet)
+            for trial in () if sheet else trials:
+                tell_by_hand(story, campaign, trial)
+            correct(story, campaign)
+            if story.chance(0.25):
+                settings = story.edit()
+                print("edit", {k: v for k, v in settings.items() if story.settings.get(k) != v})
+                if edited := unless_refused(Campaign, campaign.folder, **settings):
+                    campaign.close()
+                    campaign, story.settings = edited, settings
+                    story.parameters = settings["parameters"]
+        look(story, campaign)
+        if story.chance(0.15):
+            assert campaign.report(folder / "report.html").stat().st_size
+        assert_replays(story, campaign)
+    finally:
+        campaign.close()
+    return True
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_keys_work_together(seed, tmp_path):
+    assert play(seed, tmp_path)
+
+
+def test_a_control_is_left_out_of_a_batch_in_which_it_would_break_a_constraint(new_campaign):
+    oven = {"min": 40, "max": 80, "step": 10, "per_batch": True}
+    campaign = new_campaign(
+        parameters={"x": {"min": 0, "max": 1}, "oven": oven},
+        constraints=["oven * x <= 35", "x <= 0.7"],
+        controls=[{"x": 0.8}],
+    )
+    assert campaign.ask(3, fix={"oven": 40})[-1].params == {"x": 0.8, "oven": 40}
+    assert [t.params["x"] < 0.44 for t in campaign.ask(3, fix={"oven": 80})] == [True] * 3
+
+
+def test_a_control_runs_in_full_and_keeps_what_was_added_midway(new_campaign):
+    parameters = {"x": {"min": 0, "max": 1}, "mesh": {"values": [1, FULL], "fidelity": True}}
+    new_campaign("a", parameters=parameters, controls=[{"x": 0.5}]).ask()
+    parameters["stir"] = {"values": [1, 2], "previously": 2}
+    control = new_campaign("a", parameters=parameters, controls=[{"x": 0.5}]).ask()[-1]
+    assert control.params == {"x": 0.5, "mesh": FULL, "stir": 2}
+
+
+@pytest.mark.parametrize("cost", ["seconds", "steps"])
+def test_a_sheet_can_give_the_seconds_or_steps_that_a_trial_cost(new_campaign, write, cost):
+    campaign = new_campaign(cost=cost)
+    campaign.ask()
+    campaign.tell(write("told.csv", f"trial,y,{cost}\n1,0.5,700\n"))
+    assert campaign.trials[0].cost == 700
+
+
+def test_lists_among_the_values_can_be_candidates_and_be_fixed(new_campaign):
+    rows = [{"x": x / 4, "layers": layers} for x in range(4) for layers in LAYERS]
+    parameters = {"x": {"min": 0, "max": 1}, "layers": {"values": LAYERS}}
+    keys = {"parameters": parameters, "candidates": rows, "start": [{"x": 0.25}]}
+    new_campaign("a", **keys).ask()
+    trials = new_campaign("a", **keys, budget=9).ask(2, fix={"layers": [8, 8]})
+    assert [trial.params["layers"] for trial in trials] == [[8, 8]] * 2
