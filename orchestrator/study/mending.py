@@ -163,7 +163,7 @@ class Mending:
 
         All are 0 for the typical value, which is taken where none was told.
         """
-        columns = []
+        columns: list[Any] = []
         for name in self.spec.context:
             known = [value for t in self.trials if (value := t.others.get(name)) is not None]
             given = [each.get(name) for each in contexts]

@@ -250,7 +250,8 @@ def _arguments(spec: Spec) -> tuple[list[str], list[frozenset[str]]]:
     """Each argument, and the parameters without which it and its inner list are left out."""
     arguments: list[str] = []
     needs = []
-    conditional = spec.as_given(dict.fromkeys(spec.conditions)).keys() | spec.conditions.keys()
+    absent: dict[str, Any] = dict.fromkeys(spec.conditions)
+    conditional = spec.as_given(absent).keys() | spec.conditions.keys()
     for index, entry in enumerate(spec.command):
         group = [entry] if isinstance(entry, str) else entry
         for argument in group:
