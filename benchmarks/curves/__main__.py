@@ -9,6 +9,7 @@ way from the start to the least that any method found (Moré and Wild 2009).
 import argparse
 import heapq
 import logging
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,7 +20,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.stats import gmean
 
-from benchmarks.curves.problems import MORE_WILD, Task, odes, with_basins
+from benchmarks.curves.problems import MORE_WILD, Task, odes, wave, with_basins
 from orchestrator.study.study import Study
 from strategies.space.parameters import Array
 
@@ -128,6 +129,20 @@ def effort(method: str, task: Task, setting: Setting, seed: int) -> tuple[float,
     return spent, meter.is_solved
 
 
+def slowest_proposal(points: int = 10_000) -> float:
+    """CPU seconds, over 60 trials of the damped wave, with the replay of each new result."""
+    t, truth = np.linspace(0, 10, points), [2.1, 0.2, 2.3, 0.4, 0.3, -0.03]
+    box = {"min": [0.5, 0.05, 1, -1, -1, -0.1], "max": [3, 0.6, 3, 1, 1, 0.1], "size": 6}
+    study = Study.in_memory(parameters={"x": box}, match={"y": wave(truth, t)}, seed=0)
+    seconds = []
+    for _ in range(60):
+        start = time.process_time()
+        [trial] = study.ask(1)
+        seconds.append(time.process_time() - start)
+        study.tell(trial.id, wave(trial.params["x"], t))
+    return max(seconds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("settings", nargs="*", choices=SETTINGS)
@@ -137,6 +152,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     logging.disable()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
+    print(f"The slowest proposal for a 10,000-point curve took {slowest_proposal():.2f} s.")
     for name in options.settings or SETTINGS:
         setting, rows = SETTINGS[name], []
         print(f"\n{name:22}", *(f"{method:>14}" for method in METHODS))

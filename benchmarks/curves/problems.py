@@ -6,6 +6,7 @@ algorithms", with their starting points; the boxes, which they do not have, are 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.integrate import odeint
@@ -156,8 +157,7 @@ def _spring(y: Array, _: float, stiffness: float, damping: float, hardening: flo
     return [y[1], -stiffness * y[0] - damping * y[1] - hardening * y[0] ** 3]
 
 
-def _wave(x: Array) -> Array:
-    t = np.linspace(0, 10, 40)
+def wave(x: Array, t: Array) -> Array:
     return x[0] * np.exp(-x[1] * t) * np.cos(x[2] * t + x[3]) + x[4] + x[5] * t
 
 
@@ -189,7 +189,12 @@ def with_basins(seed: int) -> list[Task]:
     rows = [
         ("predators", _solved(_predators, [2, 1], 15), [0, 0, -0.5, 0], 1),
         ("spring", _solved(_spring, [1, 0], 12), [1, -2, -0.5], [2, 1, 1.5]),
-        ("wave", _wave, [1.5, 0.25, 3, 0, 0, 0], [1, 0.2, 2.5, 3, 1, 0.1]),
+        (
+            "wave",
+            partial(wave, t=np.linspace(0, 10, 40)),
+            [1.5, 0.25, 3, 0, 0, 0],
+            [1, 0.2, 2.5, 3, 1, 0.1],
+        ),
         ("peaks", _peaks, [1.5, 5, 1.5, 5], [1, 5, 1, 5]),
     ]
     return _measured(rows, seed)
