@@ -93,6 +93,9 @@ class Foretelling(Rule):
         better, count = self._forecaster.enter(stage, forecast)
         if not forecast.may_beat(best):
             return Verdict(False, "it cannot be expected to beat the best", forecast)
+        # Its rivals' promise was judged when less was known, and may be too high.
+        if forecast.mean < best < math.inf:
+            return Verdict(True, "it is expected to beat the best", forecast)
         passes = better < stage.kept * count
         place = f"number {better + 1} in promise of the last {count} that got as far"
         return Verdict(passes, place + ", so a new trial is worth more" * (not passes), forecast)
