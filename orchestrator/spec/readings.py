@@ -8,9 +8,9 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.errors import shown
-from orchestrator.spec.misfit import Misfit, NotFinite, Unmatched
 
 if TYPE_CHECKING:
+    from orchestrator.spec.misfit import Misfit
     from orchestrator.spec.model import Spec
 
 LONGEST_NOTE = 10_000  # characters
@@ -109,6 +109,9 @@ def _is_curve(answer: list[Any], spec: Spec) -> bool:
 
 def _without_curves(answer: dict[str, Any], fit: Misfit, reading: Reading) -> dict[str, Any]:
     """Curves and their grids go among the notes whole, if they can be compared with a target."""
+    # The objective's process imports this module, and must not load our `strategies`.
+    from orchestrator.spec.misfit import NotFinite, Unmatched
+
     lists = [n for n in answer if n in fit.curves or (n in fit.lists and type(answer[n]) is list)]
     try:
         for name in filter(answer.__contains__, fit.curves):
