@@ -44,7 +44,7 @@ class MultiFidelity(Auto):
         super().__init__(problem, options)
         assert problem.fidelity
         self._ladder, self._top = problem.fidelity, len(problem.fidelity.values) - 1
-        self._low = max(np.flatnonzero(self._ladder.shares <= CHEAP_ENOUGH), default=0)
+        self._low = max(np.flatnonzero(self._ladder.shares <= CHEAP_ENOUGH).tolist(), default=0)
         self._searches = {name: Auto(problem, options) for name in ("scout", "full")}
         self._points: dict[int, Array] = {}  # as they would be in full, by key
         # For each level, by key: the losses, or None if it failed; and the costs.

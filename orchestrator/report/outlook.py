@@ -81,7 +81,9 @@ class Outlook:
         subject = self.subject
         readings = loss(self.goal, subject.readings(self.goal.name))
         order = np.lexsort((readings, subject.losses(self.goal)))
-        points = subject.points[order[subject.is_completed[order]]]
+        is_completed = subject.is_completed[order]
+        order = order[is_completed]
+        points = subject.points[order]
         points = points[np.isfinite(points).all(axis=1)]
         is_inside = is_in_range(points)
         return points[is_inside] if is_inside.any() else points

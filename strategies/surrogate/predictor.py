@@ -110,7 +110,8 @@ class Predictor:
         """Scatter often grows with the result, so it is averaged over similar results."""
         rows = np.flatnonzero(is_known)[np.argsort(means[is_known], kind="stable")]
         groups = np.array_split(rows, max(1, len(rows) // POOLED)) if len(rows) else []
-        self._levels = [means[group[len(group) // 2]] for group in groups] or [0.0]
+        middles = [int(group[len(group) // 2]) for group in groups]
+        self._levels = means[middles].tolist() or [0.0]
         self._scatters = [np.sqrt(variances[group].mean()) for group in groups] or [0.0]
 
     def _scatter(self, losses: Array) -> Array:

@@ -67,7 +67,7 @@ def _curve(subject: Subject, fit: Misfit, name: str, values: dict[str, object]) 
 
 def _numbers(fit: Misfit, names: list[str], values: dict[str, object]) -> Figure:
     left = [(fit.simulated(name, values) - fit.wanted[name]) / fit.scales[name] for name in names]
-    dots = _dots("residual", np.arange(len(names)), np.concatenate(left), style.BLUE)
+    dots = _dots("residual", np.arange(len(names), dtype=float), np.concatenate(left), style.BLUE)
     x_axis = style.axis("", **style.named_ticks(names))
     return style.figure([dots], x_axis, _residual_axis("weighted residual"))
 

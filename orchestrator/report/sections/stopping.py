@@ -1,6 +1,7 @@
 """The curves that trials reported, where early stopping ended them, and what that saved."""
 
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from orchestrator.report.layout import Chart, Section, Table
 from orchestrator.report.style import Layout, rounded
 from orchestrator.report.subject import Subject
 from orchestrator.wording import counted, duration_text
-from strategies.space.parameters import Array
+from strategies.space.parameters import Array, Mask
 
 MOST_CURVES, MOST_POINTS, MOST_LISTED = 300, 100, 200
 
@@ -69,9 +70,9 @@ def _chart(subject: Subject, name: str, curves: dict[int, Array]) -> Chart:
         [curves[t.id][-1] if t.id in curves else (np.nan, np.nan) for t in subject.finished]
     )
 
-    def lines(label: str, shown: Array, colour: str) -> Layout:
+    def lines(label: str, shown: Mask, colour: str) -> Layout:
         """One trace, with a gap after each curve."""
-        parts = [np.empty((0, 2))]
+        parts: list[Any] = [np.empty((0, 2))]
         for curve in (curves[subject.finished[row].id] for row in np.flatnonzero(shown & drawn)):
             parts += [curve[style.thinned(np.arange(len(curve)), MOST_POINTS)], [[np.nan] * 2]]
         steps, values = np.vstack(parts).T

@@ -71,7 +71,8 @@ def test_values_are_told_on_the_command_line(lab):
     ("arguments", "cause"),
     [
         (("tell", "--trial", 1, "yeild=5"), "Did you mean 'yield'"),
-        (("tell", "--trial", 1, "yield=<LOD"), "is not a number"),
+        (("tell", "--trial", 1, "yield=<LOD"), "needs its limit"),
+        (("tell", "--trial", 1, "yield=lots"), "is not a number"),
         (("tell", "--trial", 1), "No result is given"),
         (("tell", "--trial", 9, "yield=5"), "no trial 9"),
         (("tell", "--failed"), "needs a value"),
@@ -127,7 +128,9 @@ def test_a_small_space_runs_out(command):
 
 def test_init_announces_its_guesses_and_mirrors_the_past(command, monkeypatch):
     nudges = []
-    monkeypatch.setattr("orchestrator.campaign.Mirror.nudge", lambda mirror: nudges.append(mirror))
+    monkeypatch.setattr(
+        "orchestrator.tracking.mirror.Mirror.nudge", lambda mirror: nudges.append(mirror)
+    )
     Path("old.csv").write_text("time,cost,who\n1,5,A\n4,3,B\n2,4,A\n")
     talk = command("init", "new.yaml", "--from", "old.csv").stderr
     assert "Minimise: cost\n" in talk

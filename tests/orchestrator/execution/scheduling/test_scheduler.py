@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.simulation import Simulation, busy_share
-from orchestrator import Campaign, RunError
+from orchestrator import Campaign, CampaignError, RunError
 from orchestrator.execution.objective.messages import Ending
 from orchestrator.execution.scheduling.executor import Left, Notice
 from orchestrator.execution.scheduling.messages import Launch
@@ -256,16 +256,17 @@ def test_another_process_can_stop_the_run(new_campaign, now, left):
     assert states(campaign) == left
 
 
-def test_another_process_can_tell_or_withdraw_a_running_trial(new_campaign):
+def test_another_process_can_withdraw_but_not_tell_a_running_trial(new_campaign):
     campaign = new_campaign(budget=5)
     run = simulation(campaign, a=2)
     while len(run.attempts) < 2:
         run.step()
     with Campaign(campaign.folder) as other:
-        other.tell(1, 123.0)
+        with pytest.raises(CampaignError, match="withdraw"):
+            other.tell(1, 123.0)
         other.withdraw(2)
     run.run()
-    assert campaign.trials[0].results == {"y": 123}
+    assert campaign.trials[0].results != {"y": 123}
     assert states(campaign) == {"completed": 5, "withdrawn": 1}
 
 
