@@ -3,7 +3,6 @@
 import json
 import shutil
 import sqlite3
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -38,7 +37,7 @@ def salvage(folder: Path, settings: Callable[[], dict[str, Any]]) -> Salvaged | 
     if folders.has_coordinator(folder):
         raise CampaignError(f"{folder} is running. End it first with `orchestrator stop`.")
     with suppress(Damaged), closing(Journal(folder)) as journal:
-        deque(journal.read(), maxlen=0)
+        journal.check_whole()
         return None
     path, unsaved = folder / folders.FILE_NAME, folders.unsaved_files(folder)
     found = Salvaged(path.with_name(f"{path.name}.damaged-{datetime.now():%Y%m%d-%H%M%S-%f}"))

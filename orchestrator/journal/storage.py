@@ -50,7 +50,7 @@ class Journal:
                 self._has_seal = self._check()
         except BaseException as error:
             self.close()
-            if isinstance(error, ValueError):  # bytes that are not text, or text that is not JSON
+            if isinstance(error, ValueError | TypeError):  # a cell is not text, or not JSON
                 raise self._explanation(error) from error
             raise
 
@@ -94,12 +94,24 @@ class Journal:
             how = f"it lost results while it was open, which are kept in {unsaved[-1].name}"
             raise Damaged.at(self.path, how)
         stamp, summary = self._stamp(), self.read_summary()
+        # SQLite pads a last page that is cut short with zeros, and says nothing.
+        if self.path.stat().st_size % self._database.execute("PRAGMA page_size").fetchone()[0]:
+            raise Damaged.at(self.path, "it is cut short")
+        _home_of(self._database)  # which every write needs, and no checksum covers
         is_long = bool(summary and summary["last_record"] > ALWAYS_CHECKED)
         if not (is_long and self._is_sealed()):
             deque(self.read(), maxlen=0)
             if is_long:
                 self._put_seal(stamp)
         return is_long
+
+    def check_whole(self) -> None:
+        """Every record, and the file's own structure, whose faults only a write may meet."""
+        deque(self.read(), maxlen=0)
+        with self._explained():
+            [found] = self._database.execute("PRAGMA quick_check(1)").fetchone()
+        if found != "ok":
+            raise Damaged.at(self.path, "it is garbled")
 
     def _stamp(self) -> str:
         """What any write to the file changes."""
@@ -196,7 +208,7 @@ class Journal:
         if not id or (home is None and name_of(here) == name):  # format 1 recorded no home
             return False
         for other in filter(None, [home, *here.parent.glob(f"*{SUFFIX}")]):
-            with suppress(OSError, sqlite3.Error):
+            with suppress(OSError, sqlite3.Error, ValueError, TypeError):
                 if has_journal(other) and not other.samefile(here) and _lives_at(other, id):
                     return True
         return False
@@ -259,7 +271,10 @@ def _create(path: Path) -> None:
 
 def summary_at(folder: Path) -> Summary | None:
     """That of a neighbour, of any format, which is neither checked nor migrated."""
-    with suppress(sqlite3.Error, ValueError), closing(connect(folder / FILE_NAME)) as database:
+    with (
+        suppress(sqlite3.Error, ValueError, TypeError),
+        closing(connect(folder / FILE_NAME)) as database,
+    ):
         for [body] in database.execute("SELECT body FROM summary").fetchall():
             return json.loads(body)
     return None

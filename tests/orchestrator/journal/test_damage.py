@@ -55,6 +55,7 @@ def results(command):
         (sql("DELETE FROM records; DELETE FROM summary"), "emptied", 0),
         (sql("UPDATE summary SET body = replace(body, '1.125', '0.125')"), "its end", 60),
         (sql("DROP TABLE summary"), "garbled", 60),
+        (sql("UPDATE home SET folder = substr(folder, 2)"), "garbled", 60),
     ],
 )
 def test_damage_is_named_left_alone_and_salvaged(file, command, monkeypatch, damage, words, saved):
@@ -119,3 +120,19 @@ def test_a_copy_that_is_written_becomes_its_own_campaign_and_a_moved_one_does_no
     Path("later.csv").write_text(command("ask", "c.yaml").stdout.replace(",,", ",5,"))
     command("ask", "b.yaml")
     assert "campaign" in command("tell", "b.yaml", "later.csv", status=2).stderr
+
+
+@pytest.mark.parametrize("cut", [1, 3000])
+def test_a_small_journal_that_is_cut_within_its_last_page(write, command, cut):
+    file = write("a.yaml", "parameters: {x: {min: 0, max: 1}}\nminimize: y\ntracking: false")
+    command("tell", file, "x=0.5", "y=2")
+    JOURNAL.write_bytes(JOURNAL.read_bytes()[:-cut])
+    assert "cut short" in command("tell", file, "x=0.6", "y=3", status=1).stderr
+    command("salvage", file)
+    command("tell", file, "x=0.6", "y=3")
+    assert results(command) == {1: 2, 2: 3}
+
+
+def test_salvage_mends_a_file_whose_records_all_read(file, command):
+    rewritten(lambda data: data[:32] + b"\0\0\x7f\0\0\0\0\1" + data[40:])()  # its free pages
+    assert f"Saved {TRIALS} " in command("salvage", file).stdout
