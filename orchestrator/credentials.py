@@ -29,7 +29,12 @@ _NAMED = [  # arguments are joined by NUL; each pattern only looks ahead, so tha
     re.compile(rf"(?<![^\s\0])(?=(?P<name>-[\w.-]+) +(?!-){_WORD})"),
     re.compile(rf"""(?<![\w.-])(?=(?P<name>[\w.-]+)["']?(?:=|: *(?:Bearer |Basic )?){_WORD})"""),
 ]
-_USER_AND_PASSWORD = re.compile(r"""(?<![^\s\0])(?:-u|--user)[\0 =][\w.@-]+:(?P<value>[^\s\0]+)""")
+_BY_CONVENTION = [  # of curl, ODBC, MySQL's clients and sshpass
+    re.compile(r"(?<![^\s\0])(?:-u|--user)[\0 =][\w.@-]+:(?P<value>[^\s\0]+)"),
+    re.compile(r"(?:;\s?|--)pwd=(?![/.~])(?P<value>\{[^}\0]+\}|[^\s\0;\"']+)", re.I),
+    re.compile(rf"\b(?:mysql|mariadb)[\w-]*(?=[\s\0])[^;|&\n]{{0,500}}?[\s\0]-p{_WORD}"),
+    re.compile(r"\bsshpass[\s\0]+-p[\s\0]?(?P<value>(?<=\0)[^\0]+|[^\s\0]+)"),
+]
 
 
 class _Search(NamedTuple):
@@ -141,7 +146,7 @@ def _could_be_secret(value: str) -> bool:
 
 
 def _find(text: str) -> Iterator[_Found]:
-    for found in (*_URL_PASSWORD.finditer(text), *_USER_AND_PASSWORD.finditer(text)):
+    for found in (each for way in (_URL_PASSWORD, *_BY_CONVENTION) for each in way.finditer(text)):
         if not _NO_VALUE.fullmatch(found["value"]):
             yield _Found(*found.span("value"), is_sure=True)
     for found in (each for pattern in _NAMED for each in pattern.finditer(text)):

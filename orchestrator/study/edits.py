@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from orchestrator.credentials import with_credentials_hidden
 from orchestrator.errors import shown
 from orchestrator.journal.state import CampaignState
 from orchestrator.journal.trial import Trial
@@ -20,6 +21,8 @@ def differences(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[str]
     name = ".".join(keys)
     if not keys:
         old, new = in_brief(old), in_brief(new)
+    if keys == ("command",) and old:  # 0.1.0 journalled it with its credentials
+        old, new = with_credentials_hidden(old), new and with_credentials_hidden(new)
     if (
         isinstance(old, dict | None)
         and isinstance(new, dict | None)

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.credentials import Redactor, secrets_of, with_credentials_hidden
+from orchestrator.study.edits import differences
 
 FORMS = [
     *(str, repr, ascii, json.dumps, shlex.quote, html.escape, quote, quote_plus),
@@ -51,6 +52,7 @@ def test_short_ones_are_hidden_without_garbling_the_rest():
         *("PGPASSWORD=§ psql", "-H 'Authorization: Bearer §'", "-u me:§", "--key §§"),
         *("""-c 'sim --password "§ §" --n 3'""", "'Server=a;Password=§;Port=1'"),
         """'{"password": "§"}'""",
+        *("'Server=a;Uid=me;Pwd=§;'", "--pwd=§", "mysql -u me -p§ db", "sshpass -p '§ §' ssh"),
     ],
 )
 def test_those_in_a_command_are_hidden(line):
@@ -64,3 +66,9 @@ def test_the_rest_of_a_command_stays():
         " --max-token=512 http://host:80/a@b git@host:repo -c 'psql --password=$PASS'"
     )
     assert with_credentials_hidden(shlex.split(line)) == shlex.split(line)
+
+
+def test_one_that_an_earlier_release_journalled_is_not_quoted_as_an_edit():
+    old = {"command": ["sim", "--password=s3cr3t"]}
+    lines = differences(old, {"command": ["sim", "--password=***", "-v"]})
+    assert list(lines) == ["command: added '-v'"]
