@@ -99,7 +99,7 @@ class Anatomy:
         codes = _nested(thing.__code__)
         self.strings |= {each for code in codes for each in code.co_consts if type(each) is str}
         self.strings.discard(thing.__doc__ or "")
-        return [_code_text(thing.__code__), thing.__kwdefaults__, *_used_by(thing)]
+        return [_code_text(thing.__code__), thing.__kwdefaults__, vars(thing), *_used_by(thing)]
 
 
 def _contents(thing: Any) -> list[Any]:

@@ -183,3 +183,13 @@ def test_a_program_that_a_function_makes_does_not(write, new_job):
     for name in ("job.sh", "input.m", "sim", "post.sh"):
         write(name, "#!/bin/sh")
     assert [path.name for path in new_job(objective="f.py:f").watched] == ["post.sh"]
+
+
+def test_a_value_kept_on_the_function_counts():
+    def loss(params):
+        return params["x"] * loss.scale
+
+    loss.scale = 1
+    before = Anatomy(loss).fingerprint
+    loss.scale = 2
+    assert Anatomy(loss).fingerprint != before
