@@ -9,7 +9,7 @@ from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.spec.model import Spec
 from orchestrator.spec.points import read_point
-from orchestrator.spec.readings import Reading, read_answer
+from orchestrator.spec.readings import LONGEST_NOTE, Reading, read_answer
 
 type Given = Mapping[str, Any]
 
@@ -121,7 +121,7 @@ def withdraw(store: Store, trial_id: int, why: str | None = None) -> Trial:
     with store.transaction() as state:
         trial = state.trial(trial_id)
         if trial.state != "withdrawn":
-            store.append(records.Withdrawn(id=trial.id, reason=why and str(why)))
+            store.append(records.Withdrawn(id=trial.id, reason=why and str(why)[:LONGEST_NOTE]))
         return trial
 
 
@@ -178,7 +178,7 @@ def _require_a_result(reading: Reading, names: Sequence[str], spec: Spec) -> Non
 def _ending(reading: Reading, trial: Trial | None, spec: Spec) -> dict[str, Any]:
     """How a trial with this reading ends; nothing while some that it needs are missing."""
     if reading.unusable:
-        return {"state": "failed", "error": reading.unusable}
+        return {"state": "failed", "error": reading.unusable[:LONGEST_NOTE]}
     results, notes = (trial.results, trial.notes or {}) if trial else ({}, {})
     results = spec.scored(results | reading.results, notes | reading.notes)
     return {} if spec.scoring.missing(results) else {"state": "completed"}

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from orchestrator.errors import CampaignError, shown
 from orchestrator.tables.cells import DASHES, NOT_AVAILABLE, UNTRIED, failure, key
@@ -157,9 +158,18 @@ def _lacks_header(table: Table) -> bool:
     """Whether a number stands where each column of numbers should have its name."""
     top = zip(table.header, *(cells for _, cells in table.rows[:TOP_ROWS]), strict=True)
     names = [name for name, *cells in top if name and is_mostly_numeric(cells)]
-    counts_columns = names[2:] and names == list(map(str, range(len(names))))  # as pandas does
     is_value = [is_numeric(name) or not says_something(name) for name in names]
-    return bool(names) and all(is_value) and not counts_columns
+    return bool(names) and all(is_value) and not _is_a_scale(names)
+
+
+def _is_a_scale(names: list[str]) -> bool:
+    """Columns counted as pandas does, or many at even steps, such as wavelengths."""
+    try:
+        steps = {round(b - a, 6) for a, b in pairwise(map(float, names))}
+    except ValueError:
+        return False
+    is_count = len(names) > 2 and names == list(map(str, range(len(names))))
+    return is_count or (len(names) > 4 and len(steps) == 1 and 0 not in steps)
 
 
 def _padded(cells: list[str], width: int) -> list[str]:

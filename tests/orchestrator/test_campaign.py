@@ -147,3 +147,19 @@ def test_a_campaign_opened_for_looking_refuses_every_write(write, has_begun):
     with Campaign.load(file, look=True) as campaign:
         assert campaign.status()["budget"] == {}
         assert [trial.state for trial in campaign.trials] == ["pending"] * has_begun
+
+
+def test_a_reason_is_capped_like_a_note(tmp_path):
+    settings = {"parameters": {"x": {"min": 0, "max": 1}}, "minimize": "y", "tracking": False}
+    with Campaign(tmp_path / "long", strategy="random", **settings) as campaign:
+        campaign.ask(2)
+        assert len(campaign.fail(1, "z" * 10**6).error) == 10_000
+        assert len(campaign.withdraw(2, "z" * 10**6).error) == 10_000
+
+
+def test_candidates_whose_columns_are_named_by_wavelength(tmp_path):
+    rows = [f"dye{n},0.{n},0.5{n},0.{9 - n},0.1{n},1.{n}" for n in range(1, 5)]
+    (table := tmp_path / "dyes.csv").write_text("\n".join(["dye,400,450,500,550,600", *rows]))
+    settings = {"candidates": str(table), "maximize": "y", "strategy": "random", "tracking": False}
+    with Campaign(tmp_path / "dyes", **settings) as campaign:
+        assert sorted(trial.params["400"] for trial in campaign.ask(4)) == [0.1, 0.2, 0.3, 0.4]
