@@ -1,4 +1,7 @@
-"""The search space and the optimisers: pure numerics, with no I/O."""
+"""The search space and the optimisers: pure numerics, with no I/O.
+
+May import: NumPy, SciPy and scikit-learn, and nothing of orchestrator.
+"""
 
 from strategies.base import Feature, Options, Outcome, Problem, Proposal, Strategy, option
 from strategies.space.cube import Space

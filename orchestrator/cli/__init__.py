@@ -1,4 +1,7 @@
-"""The `orchestrator` command. Modules here import numerics only inside a command."""
+"""The `orchestrator` command. Modules here import numerics only inside a command.
+
+May import: campaign and all below it.
+"""
 
 import atexit
 import gc

@@ -1,1 +1,4 @@
-"""The campaign's settings: read, validated once, and frozen."""
+"""The campaign's settings: read, validated once, and frozen.
+
+May import: tables, and strategies.
+"""

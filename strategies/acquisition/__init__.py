@@ -1,1 +1,4 @@
-"""What a point is worth trying for, and the search for the point that is worth most."""
+"""What a point is worth trying for, and the search for the point that is worth most.
+
+May import: surrogate, space.
+"""

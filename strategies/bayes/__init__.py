@@ -1,1 +1,4 @@
-"""Bayesian optimisation: one Gaussian process, and the strategies that are built on it."""
+"""Bayesian optimisation: one Gaussian process, and the strategies that are built on it.
+
+May import: all the rest of strategies.
+"""

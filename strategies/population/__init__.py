@@ -1,1 +1,4 @@
-"""Methods that evolve a population: asynchronous folds, and textbook generations on demand."""
+"""Methods that evolve a population: asynchronous folds, and textbook generations on demand.
+
+May import: space, and the modules beside it.
+"""

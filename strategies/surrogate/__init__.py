@@ -1,1 +1,4 @@
-"""The one model of a result, behind every proposal, prediction and figure."""
+"""The one model of a result, behind every proposal, prediction and figure.
+
+May import: space.
+"""

@@ -1,6 +1,7 @@
 """What an objective is made of, so that results of two versions are never mixed unannounced.
 
 A fingerprint has a digest for each part. It is journalled, so no credential goes into one.
+May import: the rest of objective but the job, and all below execution.
 """
 
 import re

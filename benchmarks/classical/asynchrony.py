@@ -6,8 +6,8 @@ import statistics
 import click
 import numpy as np
 
-from benchmarks.classical import bbob
-from benchmarks.classical_peers import Function
+from benchmarks.classical.comparison import bbob
+from benchmarks.classical.peers import Function
 from benchmarks.driver import Driver, cube
 from benchmarks.measure import geometric_mean, simulate
 from strategies import Problem, Proposal

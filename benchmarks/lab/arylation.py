@@ -1,6 +1,6 @@
 """How often 50 experiments, in batches of 5, find a yield of 99 or more among 1,728 reactions.
 
-python -m benchmarks.arylation direct_arylation.csv [--seeds 50] [--methods auto optuna random]
+python -m benchmarks.lab.arylation direct_arylation.csv [--seeds 50] [--methods auto optuna random]
 
 The grid is that of Shields et al., Nature 590, 89 (2021). Our batches go out and come back as
 CSV files. A run ends with the batch that succeeds.

@@ -1,6 +1,6 @@
 """What `auto` saves through each adapter, beside what it saves as a `Campaign`.
 
-python -m benchmarks.adapters [--seeds 5] [--budget 30]
+python -m benchmarks.savings.adapters [--seeds 5] [--budget 30]
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""What a coarse level saves: `python -m benchmarks.fidelity`.
+"""What a coarse level saves: `python -m benchmarks.savings.fidelity`.
 
 Each problem has a level that costs a fiftieth of the real thing. The saving is the cost that
 `auto` needs with full trials alone, over its cost with both levels, for the same mean regret.

@@ -1,4 +1,4 @@
-"""The training example with and without early stopping: `python -m benchmarks.early_stopping`."""
+"""The training example with and without early stopping."""
 
 import argparse
 from pathlib import Path
@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from orchestrator import Campaign
 from orchestrator.execution.ray.connection import private
 
-EXAMPLE = Path(__file__).parents[1] / "examples/early_stopping.yaml"
+EXAMPLE = Path(__file__).parents[2] / "examples/early_stopping.yaml"
 
 
 def measure(rule: str, seed: int, strategy: str) -> tuple[float, float, int, float]:

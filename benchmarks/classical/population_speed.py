@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.asynchrony import NAMES
+from benchmarks.classical.asynchrony import NAMES
 from benchmarks.driver import Driver, cube
 from orchestrator import Campaign
 from strategies import Problem

@@ -1,6 +1,6 @@
 """The time of whole `ask` and `tell` commands on a campaign with 200 results, without MLflow.
 
-python -m benchmarks.bench_speed [--results 200] [--repeats 3]
+python -m benchmarks.lab.speed [--results 200] [--repeats 3]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from openpyxl import load_workbook
 
 from orchestrator import Campaign
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "coupling.yaml"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "coupling.yaml"
 
 
 def made_up_yield(params: dict) -> float:

@@ -7,7 +7,7 @@ import click
 import ioh
 import numpy as np
 
-from benchmarks.classical_peers import PEERS, Function, Peer
+from benchmarks.classical.peers import PEERS, Function, Peer
 from benchmarks.driver import Driver, cube
 from benchmarks.measure import curve, geometric_mean, saving
 from strategies import Problem

@@ -1,7 +1,7 @@
 """Four plates of 24 on the arylation grid, with noise and one of the bench's troubles.
 
-python -m benchmarks.troubles direct_arylation.csv [--seeds 50] [--troubles none "low plate"]
-python -m benchmarks.troubles direct_arylation.csv --intervals | --speed
+python -m benchmarks.lab.troubles direct_arylation.csv [--seeds 50] [--troubles none "low plate"]
+python -m benchmarks.lab.troubles direct_arylation.csv --intervals | --speed
 
 Each plate is told as a sheet. A run is scored by the true yield of its recommendation.
 """
@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.arylation import Grid
+from benchmarks.lab.arylation import Grid
 from orchestrator.analysis.predictions import predictor, recommend
 from orchestrator.sheets.importing import tell_sheet
 from orchestrator.study.study import Study

@@ -1,6 +1,6 @@
 """Whether `recommended` sees through one lucky reading, on 600 designs measured three times each.
 
-python -m benchmarks.lucky_reading crossed_barrel.csv
+python -m benchmarks.lab.lucky_reading crossed_barrel.csv
 
 The crossed barrels are those of Gongora et al., Science Advances 6, eaaz1708 (2020).
 """

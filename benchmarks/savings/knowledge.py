@@ -1,6 +1,6 @@
 """What related campaigns, descriptors and a guess save, on generated problems.
 
-python -m benchmarks.knowledge [past|descriptors|guess|speed] [--seeds 20]
+python -m benchmarks.savings.knowledge [past|descriptors|guess|speed] [--seeds 20]
 """
 
 import argparse

@@ -1,0 +1,1 @@
+"""The classical methods, against other implementations and their papers."""

@@ -1,0 +1,1 @@
+"""Campaigns at the bench, on measured data sets."""

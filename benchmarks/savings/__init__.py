@@ -1,0 +1,1 @@
+"""What adapters, coarse runs, prior knowledge and early stopping save."""
