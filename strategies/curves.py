@@ -96,8 +96,7 @@ class Forecaster:
         # Only the hopeful side counts, or an analogue that diverged would be a reason to go on.
         scatter = np.sqrt(weights @ np.minimum(changes - usual, 0) ** 2)
         still_falling = max(-stage.trend, 0) * math.log(max(last_step / stage.step, 1))
-        unseen = max(-usual, 0) / (2 * len(curves))  # a few curves may agree by chance
-        spread = scatter + unseen + still_falling + INHERITED * np.median(spreads[nearest])
+        spread = scatter + still_falling + INHERITED * np.median(spreads[nearest])
         return Forecast(float(stage.level + usual), float(spread))
 
     def enter(self, stage: Stage, forecast: Forecast) -> tuple[int, int]:
