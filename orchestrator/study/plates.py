@@ -84,11 +84,15 @@ def is_safe_control(spec: Spec, control: Params, held: Params) -> bool:
     """Its own values may lie outside a constraint, as a blank's do. Those of the batch may not."""
     params = control | {name: value for name, value in held.items() if name in control}
     shared = {*held, *_fixed_numbers(spec)}
-    for rule in spec.scoring.known:
-        if not (shared.isdisjoint(rule.names) or rule.is_kept_by(params)):
-            log.warning("A control is left out, since in this batch it would break %s.", rule.text)
-            return False
-    return True
+    rules = (each for each in spec.scoring.known if not shared.isdisjoint(each.names))
+    broken = [each.text for each in rules if not each.is_kept_by(params)] + [
+        f"the `when` of {name}"
+        for name in spec.conditions
+        if spec.is_active(name, params) != (name in params)
+    ]
+    if broken:
+        log.warning("A control is left out, since in this batch it would break %s.", broken[0])
+    return not broken
 
 
 def _fixed_numbers(spec: Spec) -> Params:

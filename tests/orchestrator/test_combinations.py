@@ -4,24 +4,36 @@ import csv
 import json
 import math
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from copy import deepcopy
+from dataclasses import replace
 from random import Random
+from statistics import fmean
 
 import pytest
+from click.testing import CliRunner
 
+from benchmarks.simulation import Simulation
 from orchestrator import Campaign
+from orchestrator.cli import main
 from orchestrator.errors import CampaignError, RunError
-from orchestrator.sheets.writing import export
+from orchestrator.execution.objective.messages import Ending
+from orchestrator.journal import store
 from strategies import registry
 
 SEEDS = range(12)
+BATCHES = 3
 FULL = 16
 GOALS = ("minimize", "maximize", "match")
 PRICES = {"a": 1, "b": 2, "c": 5}
 KINDS = ["a", "b", "c"]
 LAYERS = [[8], [8, 8], None]
 TIMES = [0.0, 1.0, 2.0]
+WHENS = {
+    'kind == "a"': lambda p: p["kind"] == "a",
+    "y >= 0.5": lambda p: p["y"] >= 0.5,
+    "oven > 50": lambda p: p["oven"] > 50,
+}
 RULES = {  # each known constraint, and the same in Python
     "x + y <= 1.4": lambda p: p["x"] + p["y"] <= 1.4 + 1e-6,
     "x + y == 1": lambda p: abs(p["x"] + p["y"] - 1) < 1e-5,
@@ -62,7 +74,11 @@ class Story:
         parameters = {"x": {"min": 0, "max": 1}, "y": {"min": 0, "max": 1, "step": 0.1}}
         parameters |= {name: keys for name, (often, keys) in further.items() if self.chance(often)}
         if "depth" in parameters:
-            parameters["depth"]["when"] = 'kind == "a"' if "kind" in parameters else "y >= 0.5"
+            parameters["depth"]["when"] = self.pick(
+                [w for w in WHENS if w.split()[0] in parameters]
+            )
+        if "kind" in parameters and self.chance(0.15):
+            parameters["kind"]["per_batch"] = True
         if "mesh" in parameters and self.chance(0.3):
             parameters["mesh"] = {"min": 1, "max": FULL, "type": "int", "fidelity": True}
         guesses = {
@@ -102,7 +118,7 @@ class Story:
             "kind.price * x <= 3": "descriptors" in parameters.get("kind", ()),
             "shape[0] <= shape[1]": "shape" in parameters,
             "oven * x <= 35": "oven" in parameters,
-            "mesh * x <= 14": "mesh" in parameters and self.chance(0.2),
+            "mesh * x <= 14": "mesh" in parameters and self.chance(0.1),
         }
         constraints = [text for text, is_apt in apt.items() if is_apt and self.chance(0.3)]
         measured = {"haze": "haze <= 0.7", "clear": 'clear == "yes"'}
@@ -126,9 +142,11 @@ class Story:
         }
         settings |= {key: value for key, (often, value) in further.items() if self.chance(often)}
         if sum(len(settings.get(key, ())) for key in GOALS) > 1 and self.chance(0.9):
-            settings.pop("early_stopping", None)  # it is refused
+            settings.pop("early_stopping", None)  # which is refused, as many strategies are
+            settings.pop("strategy", None)
+        settings["budget"] = {"trials": 6 * BATCHES + 4}
         if "cost" in settings and self.chance(0.6):
-            settings["budget"] = {"cost": self.pick([20, 200])}
+            settings["budget"]["cost"] = self.pick([40, 200])
         if self.chance(0.25):
             settings["learn_from"] = [self.source()]
 
@@ -146,9 +164,14 @@ class Story:
             "depth": self.pick([1, 3]),
             "stir": 1,
         }
-        has_depth = values["kind"] == "a" if "kind" in self.parameters else y >= 0.5
-        absent = {leave_out, None if has_depth else "depth"}
+        absent = {leave_out, None if self.has_depth(values) else "depth"}
         return {name: values[name] for name in self.parameters if name not in absent}
+
+    def has_depth(self, params):
+        return "depth" in self.parameters and WHENS[self.parameters["depth"]["when"]](params)
+
+    def is_full(self, params):
+        return not self.parameters.get("mesh", {}).get("fidelity") or params["mesh"] == FULL
 
     def allowed_point(self):
         rows = self.settings.get("candidates")
@@ -202,7 +225,8 @@ class Story:
     def limits(self):
         """For one batch."""
         options = [{"last": True}, {"fix": {"y": 0.5}}]
-        fixes = {"kind": "a", "oven": 40, "layers": [8, 8], "mesh": FULL}
+        options += [{"fix": {"shape": [0.1, 0.5]}}] * ("shape" in self.parameters)
+        fixes = {"kind": "a", "oven": 40, "layers": [8, 8], "mesh": self.pick([1, FULL])}
         for name in filter(self.parameters.__contains__, fixes):
             options += [{"fix": {name: fixes[name]}}, {"without": {name: fixes[name]}}]
         return self.pick(options) if self.chance(0.3) else {}
@@ -210,7 +234,7 @@ class Story:
     def edit(self):
         """The settings with one change."""
         settings = deepcopy(self.settings)
-        match self.random.randrange(9):
+        match self.random.randrange(13):
             case 0:
                 settings["parameters"]["x"]["max"] = 0.8
             case 1:
@@ -229,6 +253,13 @@ class Story:
                 settings["parameters"]["kind"]["values"] = ["a", "b"]
             case 8 if "mesh" in settings["parameters"]:
                 settings["parameters"]["mesh"]["fidelity"] ^= True
+            case 9 if "layers" in settings["parameters"]:
+                settings["parameters"]["layers"]["values"] = [None, [8, 8], [4]]
+            case 10:
+                settings["results"]["haze"] = {"optional": True}
+                settings["constraints"] = sorted({*settings["constraints"], "haze <= 0.7"})
+            case 11:
+                settings["context"] = ["humidity"]
             case _:
                 settings["cost"] = "1 + x"
         return settings
@@ -266,12 +297,11 @@ def ask(story, campaign, sheet):
         assert params["x"] <= story.parameters["x"]["max"], trial
         assert all(params[name] == value for name, value in limits.get("fix", {}).items()), trial
         assert all(params[name] != value for name, value in limits.get("without", {}).items())
-        if "depth" in story.parameters:
-            is_active = params["kind"] == "a" if "kind" in params else params["y"] >= 0.5
-            assert ("depth" in params) == is_active, trial
+        assert ("depth" in params) == story.has_depth(params), trial
         if (rows := story.settings.get("candidates")) and trial.reason != "control":
             assert any(row.items() <= params.items() for row in rows), trial
-    assert len({trial.params.get("oven") for trial in trials}) <= 1
+    for name, keys in story.parameters.items():
+        assert "per_batch" not in keys or len({trial.params[name] for trial in trials}) <= 1
     if "plate" in story.settings:
         assert set(Counter(trial.well for trial in trials).values()) <= {1}
     return trials
@@ -310,6 +340,23 @@ def tell_by_hand(story, campaign, trial):
         assert campaign.tell(trial.id, answer).state == "completed"
 
 
+def run(story, campaign):
+    """On simulated workers, which finish out of order."""
+
+    def behave(task, seat):
+        answer = story.answer(task.params)
+        ending = (
+            Ending("failed", error="crashed") if story.chance(0.1) else Ending("answered", answer)
+        )
+        return replace(ending, seconds=story.random.uniform(1, 3))
+
+    before = len(campaign.trials)
+    Simulation(campaign, behave, {"node": story.pick([1, 3])}, lambda: 0.0).run()
+    for trial in campaign.trials[before:]:
+        assert not story.broken(trial.params), trial
+        assert trial.error in (None, "crashed") or trial.state == "withdrawn", trial
+
+
 def correct(story, campaign):
     if not (done := [trial for trial in campaign.trials if trial.state == "completed"]):
         return
@@ -322,14 +369,34 @@ def correct(story, campaign):
         campaign.add(trial.params, story.answer(trial.params))
 
 
+def assert_best(story, campaign):
+    """Against plain arithmetic, where there is one plain goal and no measured constraint."""
+    [goal, *others] = campaign.spec.goals
+    if (
+        others
+        or goal.name not in ("loss", "gain")
+        or set(story.settings["constraints"]) - {*RULES}
+    ):
+        return
+    repeats = defaultdict(list)
+    for trial in campaign.trials:
+        if trial.state == "completed" and story.is_full(trial.params):
+            repeats[repr(sorted(trial.params.items()))].append(trial)
+    kept = [trials for trials in repeats.values() if not story.broken(trials[0].params)]
+    means = [fmean(trial.results[goal.name] for trial in trials) for trials in kept]
+    best = campaign.best
+    expected = (min if goal.name == "loss" else max)(means, default=None)
+    assert (best and (best.means or best.results)[goal.name]) == pytest.approx(expected)
+
+
 def look(story, campaign):
+    assert_best(story, campaign)
     trials, best, recommended = campaign.trials, campaign.best, campaign.recommended
-    has_fidelity = story.parameters.get("mesh", {}).get("fidelity")
     for trial in [best, *campaign.pareto] if best else []:
         assert trial.state == "completed"
-        assert not has_fidelity or trial.params["mesh"] == FULL
+        assert story.is_full(trial.params)
     if recommended:
-        assert not has_fidelity or recommended["params"]["mesh"] == FULL
+        assert story.is_full(recommended["params"])
         assert not story.broken(recommended["params"])
     done = [trial for trial in trials if trial.state == "completed"]
     predicted = done and unless_refused(campaign.predict, done[-1].params)
@@ -339,13 +406,18 @@ def look(story, campaign):
     seen = campaign.status(), campaign.history(), campaign.active_constraints, campaign.fit
     json.dumps([recommended, *seen], allow_nan=False)
     assert list(campaign.to_frame().index) == [trial.id for trial in trials]
-    export(campaign.store.state, trials).save(story.folder / "all.csv")
-    campaign.tell(story.folder / "all.csv")
+    sheet = str(story.folder / story.pick(["all.csv", "all.xlsx"]))
+    for name, *rest in (["best"], ["status"], ["history"], ["trials"], ["trials", "-o", sheet]):
+        arguments = [name, str(campaign.folder), *rest]
+        shown = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert shown.exit_code == 0 or (name == "best" and not best), shown.output
+    campaign.tell(sheet)
     assert campaign.trials == trials
 
 
 def assert_replays(story, campaign):
     shutil.copytree(campaign.folder, story.folder / "copy")
+    Campaign(story.folder / "copy").close()  # which leaves a snapshot to open from
     with Campaign(story.folder / "copy") as copy:
         assert copy.best == campaign.best
         assert [t.params for t in copy.ask(3)] == [t.params for t in campaign.ask(3)]
@@ -358,7 +430,7 @@ def play(seed, folder):
     if campaign is None:
         return False
     try:
-        for batch in range(3):
+        for batch in range(BATCHES):
             sheet = folder / f"batch{batch}.csv" if story.chance(0.35) else None
             trials = ask(story, campaign, sheet)
             if sheet and trials:
@@ -373,6 +445,8 @@ def play(seed, folder):
                     campaign.close()
                     campaign, story.settings = edited, settings
                     story.parameters = settings["parameters"]
+        if story.chance(0.3):
+            run(story, campaign)
         look(story, campaign)
         if story.chance(0.15):
             assert campaign.report(folder / "report.html").stat().st_size
@@ -383,7 +457,8 @@ def play(seed, folder):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_keys_work_together(seed, tmp_path):
+def test_keys_work_together(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "SNAPSHOT_ON_CLOSING", 1)
     assert play(seed, tmp_path)
 
 

@@ -21,6 +21,7 @@ def section(subject: Subject) -> Section | None:
     charts = [
         Chart(f"{key}:{goal.name}", title, _figure(subject, goal, x, x_axis), goal.name)
         for goal in subject.spec.goals
+        if np.isfinite(subject.readings(goal.name)).any()  # one added midway may have none yet
         for key, title, [x], x_axis in measures([subject])
     ]
     text = (
