@@ -21,7 +21,7 @@ from orchestrator.execution.objective.messages import Ending
 from orchestrator.journal import store
 from strategies import registry
 
-SEEDS = range(12)
+SEEDS = range(16)  # raise it to search further
 BATCHES = 3
 FULL = 16
 GOALS = ("minimize", "maximize", "match")
@@ -29,6 +29,17 @@ PRICES = {"a": 1, "b": 2, "c": 5}
 KINDS = ["a", "b", "c"]
 LAYERS = [[8], [8, 8], None]
 TIMES = [0.0, 1.0, 2.0]
+REFUSALS = (  # the only reasons for which anything that is drawn may be refused
+    "cannot handle",
+    "needs a single goal",
+    "any point may be run at any level",
+    "candidates #1: stir: no value is given",
+    "candidates #1: mesh: no value is given",
+    "needs at least two that differ",
+    "is a range, so one value cannot be left out",
+    "Nothing can be proposed within these limits",
+    "A prediction needs at least",
+)
 WHENS = {
     'kind == "a"': lambda p: p["kind"] == "a",
     "y >= 0.5": lambda p: p["y"] >= 0.5,
@@ -279,6 +290,7 @@ def unless_refused(call, *arguments, **keys):
         raise
     except CampaignError as refusal:
         print("refused:", refusal)
+        assert any(reason in str(refusal) for reason in REFUSALS), refusal
         return None
 
 
@@ -428,7 +440,7 @@ def play(seed, folder):
     print(story.settings)
     campaign = unless_refused(Campaign, folder / "campaign", **story.settings)
     if campaign is None:
-        return False
+        return
     try:
         for batch in range(BATCHES):
             sheet = folder / f"batch{batch}.csv" if story.chance(0.35) else None
@@ -453,13 +465,12 @@ def play(seed, folder):
         assert_replays(story, campaign)
     finally:
         campaign.close()
-    return True
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_keys_work_together(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(store, "SNAPSHOT_ON_CLOSING", 1)
-    assert play(seed, tmp_path)
+    play(seed, tmp_path)
 
 
 def test_a_control_is_left_out_of_a_batch_in_which_it_would_break_a_constraint(new_campaign):
