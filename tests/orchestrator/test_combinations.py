@@ -36,6 +36,7 @@ REFUSALS = (  # the only reasons for which anything that is drawn may be refused
     "candidates #1: stir: no value is given",
     "candidates #1: mesh: no value is given",
     "needs at least two that differ",
+    "breaks the constraint x + y <= 1.4. Change either",
     "is a range, so one value cannot be left out",
     "Nothing can be proposed within these limits",
     "A prediction needs at least",
