@@ -96,7 +96,8 @@ class Posterior:
         misfit = max(residuals @ weights, 1e-300)  # count times the amplitude's variance
 
         # The log of how far the shift falls short of so many noise deviations at the best result.
-        least = np.log(self._prior.beliefs.least_shift**2 * at.noise * misfit / count) / 2
+        square = self._prior.beliefs.least_shift**2 * at.noise * misfit / count
+        least = np.log(square) / 2 if square else -np.inf
         shortfall = max(float(least - at.power * vector[SHIFT]), 0.0)
 
         cost, gradient = self._prior.cost(vector)
