@@ -136,3 +136,10 @@ def test_a_small_journal_that_is_cut_within_its_last_page(write, command, cut):
 def test_salvage_mends_a_file_whose_records_all_read(file, command):
     rewritten(lambda data: data[:32] + b"\0\0\x7f\0\0\0\0\1" + data[40:])()  # its free pages
     assert f"Saved {TRIALS} " in command("salvage", file).stdout
+
+
+def test_a_deleted_journal_is_not_started_again_among_its_trials_files(file, write, command):
+    write("a.campaign/trials/1/checkpoint", "of the old trial 1")
+    JOURNAL.unlink()
+    assert "journal.db is missing" in command("ask", "a.yaml", status=1).stderr
+    assert not JOURNAL.exists()
