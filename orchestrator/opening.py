@@ -72,6 +72,7 @@ def open_with(folder: Path, source: Source, *, fresh: bool = False) -> tuple[Sto
     if spec and not folders.has_journal(folder):
         if source.file and not fresh:
             _refuse_if_renamed(folder, set(spec.parameters))
+        folders.refuse_if_journal_is_lost(folder)
         folders.create(folder)
         log.info("Starting a new campaign in %s", folder)
     folders.warn_of_forks(folder)

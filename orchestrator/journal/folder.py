@@ -39,14 +39,17 @@ def has_journal(folder: Path) -> bool:
     return (folder / FILE_NAME).is_file()
 
 
-def create(folder: Path) -> None:
-    """Refused where only the journal has gone: new trials would take up the old ones' files."""
+def refuse_if_journal_is_lost(folder: Path) -> None:
+    """A new campaign's trials would take up the old ones' files."""
     for trace in ("trials/1", "logs/1.log", SNAPSHOT):
         if (folder / trace).exists() and not has_journal(folder):
             raise RunError(
                 f"{folder} holds {trace} of a campaign, but its {FILE_NAME} is missing. Restore "
                 "that from a copy, or move the folder away to start again."
             )
+
+
+def create(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
