@@ -30,7 +30,8 @@ def test_a_conditional_study_is_maximised_and_resumed_from_storage(tmp_path):
     place = {"storage": f"sqlite:///{tmp_path}/optuna.db", "study_name": "s"}
     study = optuna.create_study(direction="maximize", sampler=Sampler(seed=0), **place)
     study.enqueue_trial({"x": -0.5, "kind": None})
-    study.optimize(branching, n_trials=12, n_jobs=2)
+    study.optimize(branching, n_trials=1)  # on SQLite, two threads may both take a queued trial
+    study.optimize(branching, n_trials=11, n_jobs=2)
     study = optuna.load_study(sampler=pickle.loads(pickle.dumps(study.sampler)), **place)
     study.optimize(branching, n_trials=16)
     assert study.trials[0].params["x"] == -0.5
