@@ -15,6 +15,7 @@ from scipy.optimize import fmin_l_bfgs_b
 from strategies.space.cube import Space
 from strategies.space.parameters import Array, Mask
 from strategies.surrogate.inputs import is_fine
+from strategies.surrogate.kernel import matern
 from strategies.surrogate.readings import Rows
 
 INDEPENDENT = 3  # residuals move together, so however many there are, they count as this many
@@ -195,6 +196,5 @@ class ResidualModel:
 
 def _matern(squares: Array) -> tuple[Array, Array]:
     """The Matérn 5/2 correlation, and its slope by the squared distance."""
-    root = np.sqrt(5 * squares)
-    decay = np.exp(-root)
-    return (1 + root + root**2 / 3) * decay, -5 / 6 * (1 + root) * decay
+    correlation, slopes = matern(squares)
+    return correlation, -5 / 6 * slopes
