@@ -336,7 +336,7 @@ class Campaign:
 
     def _with_folders(self, trials: list[Trial]) -> list[Trial]:
         for trial in trials if (self.folder / "trials").is_dir() else ():
-            folder = self.folder / "trials" / str(trial.id)
+            folder = folders.trial_folder(self.folder, trial.id)
             trial.dir = folder if folder.is_dir() else None
         return trials
 

@@ -35,6 +35,10 @@ def name_of(folder: Path) -> str:
     return folder.name.removesuffix(SUFFIX)
 
 
+def trial_folder(folder: Path, name: object) -> Path:
+    return folder / "trials" / str(name)
+
+
 def has_journal(folder: Path) -> bool:
     return (folder / FILE_NAME).is_file()
 

@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from orchestrator.journal.folder import trial_folder
 from orchestrator.journal.trial import Trial
 from orchestrator.tracking import logged
 from orchestrator.tracking.content import CAMPAIGN_TAG, FILES_TAG, OURS, PARENT_TAG, Run
@@ -31,7 +32,7 @@ def attach_to_trial(
     server: Server, run: Run, trial: Trial, folder: Path, patterns: Sequence[str]
 ) -> Iterator[None]:
     """Every step is safe to repeat, and the run is marked only after the last."""
-    root = folder / "trials" / str(trial.id)
+    root = trial_folder(folder, trial.id)
     spool, files = root / SPOOL, _files(root, patterns)
     if trial.state == "failed":
         files |= _files(folder / "logs", [f"{trial.id}.log"])

@@ -6,6 +6,7 @@ from itertools import batched, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from orchestrator.journal.folder import trial_folder
 from orchestrator.journal.store import Store
 from orchestrator.journal.trial import Trial
 from orchestrator.tracking import content
@@ -94,7 +95,7 @@ class Copier:
         return [state.trials[id] for id in sorted(ids)]
 
     def _run_of(self, trial: Trial, standing: Standing) -> Run:
-        spool = self.folder / "trials" / str(trial.id) / SPOOL
+        spool = trial_folder(self.folder, trial.id) / SPOOL
         logged = [] if trial.is_open else [each.run for each in runs_in(spool) if not each.parent]
         return content.trial_run(trial, self.store, standing, logged)
 

@@ -20,12 +20,12 @@ from orchestrator.execution.objective.messages import (
     Job,
     Report,
     Task,
-    trial_folder,
 )
 from orchestrator.execution.objective.placeholders import BUILT_IN_VALUES, PLACEHOLDER, filled
 from orchestrator.execution.objective.process_tree import Guard
 from orchestrator.execution.objective.receipts import RESULT_FILE, Receipt
 from orchestrator.execution.objective.runner import TICK_SECONDS, Runner, Unusable, death
+from orchestrator.journal.folder import trial_folder
 from orchestrator.spec.readings import plain
 from orchestrator.spec.values.choices import as_given, name_of
 

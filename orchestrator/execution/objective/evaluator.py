@@ -16,11 +16,11 @@ from orchestrator.execution.objective.messages import (
     Report,
     Task,
     log_file,
-    trial_folder,
 )
 from orchestrator.execution.objective.process_tree import Guard
 from orchestrator.execution.objective.receipts import Receipt, collect
 from orchestrator.execution.objective.runner import Unusable
+from orchestrator.journal.folder import trial_folder
 from orchestrator.wording import duration_text
 
 REPORT_SECONDS = 1.0  # reports that need no verdict are sent on this often

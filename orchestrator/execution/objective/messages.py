@@ -114,9 +114,5 @@ type ToChild = Load | Task | bool | None  # a bool answers `Progress`, and None 
 type FromChild = Loaded | Progress | TrapsSignals | Ending
 
 
-def trial_folder(folder: Path, name: object) -> Path:
-    return folder / "trials" / str(name)
-
-
 def log_file(folder: Path, name: object) -> Path:
     return folder / "logs" / f"{name}.log"

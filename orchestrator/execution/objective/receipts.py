@@ -11,7 +11,8 @@ from typing import Any
 
 from orchestrator.execution.objective.fingerprint import digest
 from orchestrator.execution.objective.logs import redactor_for
-from orchestrator.execution.objective.messages import Command, Ending, Job, Task, trial_folder
+from orchestrator.execution.objective.messages import Command, Ending, Job, Task
+from orchestrator.journal.folder import trial_folder
 
 RESULT_FILE = "result.json"
 

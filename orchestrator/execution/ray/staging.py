@@ -27,9 +27,9 @@ from orchestrator.execution.objective.messages import (
     Progress,
     Task,
     log_file,
-    trial_folder,
 )
 from orchestrator.execution.ray.internals import session_folder
+from orchestrator.journal.folder import trial_folder
 
 BEACON = "beacon"  # a file that names the run, for workers to see if they share the disk
 LOG_SECONDS = 2.0  # how often a running trial's output is sent

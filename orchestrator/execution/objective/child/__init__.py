@@ -22,8 +22,8 @@ from orchestrator.execution.objective.messages import (
     Progress,
     Task,
     TrapsSignals,
-    trial_folder,
 )
+from orchestrator.journal.folder import trial_folder
 from orchestrator.spec.readings import plain
 from orchestrator.spec.values.choices import as_given
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from orchestrator.credentials import Redactor
-from orchestrator.execution.objective.messages import trial_folder
+from orchestrator.journal.folder import trial_folder
 from orchestrator.tracking.destination import SPOOL
 
 OF_THE_SERVER = ("MLFLOW_EXPERIMENT_ID", "MLFLOW_WORKSPACE")  # and unknown to the folder
